@@ -1,0 +1,55 @@
+"""Small-object detectors for small devices. Each name is imported on first use, so this import is instant."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lmsdet import zoo as zoo
+    from lmsdet.api.detector import Detector as Detector
+    from lmsdet.api.evaluate import evaluate as evaluate
+    from lmsdet.api.export import export as export
+    from lmsdet.api.models import load as load
+    from lmsdet.api.watch import watch as watch
+    from lmsdet.core.detections import Detections as Detections
+    from lmsdet.core.errors import LmsdetError as LmsdetError
+    from lmsdet.data import Dataset as Dataset
+    from lmsdet.data import Sample as Sample
+    from lmsdet.data import read_dataset as read_dataset
+    from lmsdet.data.augment import Augmentation as Augmentation
+    from lmsdet.training.recipe import Recipe as Recipe
+    from lmsdet.training.run import train as train
+
+__version__ = "0.1.0"
+
+# TensorFlow turns oneDNN on for some processors only. It trains these networks faster on the others too.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+_MODULES = ("zoo",)
+_HOMES = {
+    "Augmentation": "data.augment",
+    "Dataset": "data",
+    "Detections": "core.detections",
+    "Detector": "api.detector",
+    "LmsdetError": "core.errors",
+    "Recipe": "training.recipe",
+    "Sample": "data",
+    "evaluate": "api.evaluate",
+    "export": "api.export",
+    "load": "api.models",
+    "read_dataset": "data",
+    "train": "training.run",
+    "watch": "api.watch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"lmsdet.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"lmsdet.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'lmsdet' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_MODULES, *_HOMES, "__version__"])

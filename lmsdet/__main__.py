@@ -1,0 +1,3 @@
+from lmsdet.cli import main
+
+main()

@@ -1,0 +1,85 @@
+"""`lmsdet train`."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lmsdet.cli import options
+
+SHARE = click.FloatRange(0, 1)
+
+
+@click.command(short_help="Train a model on labelled pictures.")
+@click.argument("data")
+@click.option("--model", default="lms-fast", help="A zoo name, a .keras file or an architecture.")
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder.")
+@click.option("--epochs", type=click.IntRange(1), help="The run's length.  [default: 20]")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="The run's length, instead of --epochs.")
+@click.option("--size", type=options.SizeType(), help="The network's input size.")
+@click.option("--start-size", type=options.SizeType(), help="A smaller, faster size for the first 60% of the run.")
+@click.option(
+    "--weights", type=click.Choice(["zoo", "imagenet", "random"]),
+    help="What a named model starts from.  [default: zoo where it has the name, else imagenet]",
+)  # fmt: skip
+@click.option("--objective", type=click.Choice(["aligned", "multibox"]), help="The loss; multibox is the papers'.")
+@click.option("--greyscale", is_flag=True, default=None, help="Learn, and then detect, without colour.")
+@click.option("--batch-size", type=click.IntRange(1), help="[default: 16]")
+@click.option("--learning-rate", type=float, help="Of the neck and heads.  [default: 0.003]")
+@click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture]")
+@click.option("--freeze", type=click.Choice(["nothing", "first", "backbone"]), help="[default: first]")
+@click.option("--backbone-statistics/--no-backbone-statistics", default=None, help="Whether its batch norms learn.")
+@click.option("--balance", is_flag=True, help="Show pictures of rare classes more often.")
+@click.option("--mosaic", type=SHARE, default=0.0, help="The share of pictures that are four in one.")
+@click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
+@click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+@options.as_json
+def command(
+    data: str, model: str, out: Path, epochs: int | None, minutes: float | None, size: tuple[int, int] | None,
+    start_size: tuple[int, int] | None, weights: str | None, objective: str | None, greyscale: bool | None,
+    mosaic: float, patch: float, flip: float, as_json: bool, **settings: Any,
+) -> None:  # fmt: skip
+    """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
+
+    Run the same command again to resume.
+    """
+    import lmsdet
+    from lmsdet.api.models import is_name
+    from lmsdet.core.cards import zoo_names
+
+    dataset = lmsdet.read_dataset(data)
+    train_data, val_data = dataset["train"], dataset["val"]
+
+    import keras
+
+    from lmsdet.training.recipe import default_recipe
+
+    keras.utils.set_random_seed(settings["seed"])
+    if weights and not is_name(model):
+        raise click.UsageError("--weights goes with a name; a .keras file brings its own.")
+    if not is_name(model) or weights == "zoo" or (weights is None and model.lower() in zoo_names()):
+        start = lmsdet.load(model)
+    else:
+        start = lmsdet.zoo.build(model, dataset.classes, pretrained=weights != "random")
+    start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
+    given = {key: value for key, value in settings.items() if value is not None}
+    recipe = replace(
+        default_recipe(start), augmentation=lmsdet.Augmentation(flip=flip, patch=patch, mosaic=mosaic), **given
+    )
+    with redirect_stdout(sys.stderr):
+        history = lmsdet.train(
+            start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe, start_size=start_size,
+            verbose=1 if sys.stderr.isatty() else 2,
+        )  # fmt: skip
+    best, path = max(reversed(history), key=lambda logs: logs["val_map"]), str(out / "best.keras")
+    if as_json:
+        click.echo(json.dumps({"model": path, "val_map": best["val_map"], "epoch": best["epoch"], "history": history}))
+    else:
+        click.echo(
+            f"{path}: {100 * best['val_map']:.1f} mAP on {len(val_data)} validation pictures, epoch {best['epoch']}"
+        )

@@ -1,0 +1,1 @@
+"""Boxes, anchors, specs and pictures: what every other part shares. Needs no Keras."""

@@ -1,0 +1,33 @@
+"""Boxes and captions on a picture."""
+
+import colorsys
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
+
+
+def class_colour(label: int) -> tuple[int, ...]:
+    """A light RGB colour, on which black text reads well."""
+    return tuple(round(255 * v) for v in colorsys.hsv_to_rgb((0.13 + label * GOLDEN) % 1, 0.65, 1))
+
+
+def draw_boxes(pixels: np.ndarray, boxes: np.ndarray, labels: np.ndarray, captions: Sequence[str]) -> Image.Image:
+    """A copy of `pixels` with each box in its label's colour; earlier boxes lie on top. A caption may be empty."""
+    from PIL import ImageDraw, ImageFont
+
+    image = Image.fromarray(pixels)
+    draw, side = ImageDraw.Draw(image), max(image.size)
+    font = ImageFont.load_default(max(11, side // 55))
+    rows = list(zip(boxes.tolist(), map(class_colour, labels.tolist()), captions, strict=True))[::-1]
+    for box, colour, _ in rows:
+        draw.rectangle(box, outline=colour, width=max(2, side // 400))
+    for box, colour, caption in rows:
+        if caption:
+            _, _, width, height = draw.textbbox((2, 2), caption, font)
+            x, y = max(min(box[0], image.width - width - 2), 0), max(box[1] - height, 0)
+            draw.rectangle((x, y, x + width + 2, y + height), fill=colour)
+            draw.text((x + 2, y), caption, fill="black", font=font)
+    return image

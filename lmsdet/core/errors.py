@@ -1,0 +1,21 @@
+"""The errors that a user can cause. Each message names the cause and the remedy."""
+
+
+class LmsdetError(Exception):
+    """Base of every error that a user can cause."""
+
+
+class ImageError(LmsdetError):
+    """A picture is missing, damaged or not a picture."""
+
+
+class DatasetError(LmsdetError):
+    """A label set can't be read or used."""
+
+
+class ModelError(LmsdetError):
+    """A model's name, settings or file can't be used."""
+
+
+class TrainingError(LmsdetError):
+    """A training run can't start or go on."""

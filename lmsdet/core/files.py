@@ -1,0 +1,42 @@
+"""Files: written whole or not at all, and opened with clear errors."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lmsdet.core.errors import LmsdetError, ModelError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch file of the same name, which takes the place of `path` once the block has ended well."""
+    path = Path(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".lmsdet-", dir=path.parent) as folder:
+            scratch = Path(folder, path.name)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
+    except OSError as error:
+        raise LmsdetError(f"{path} can't be written: {error.strerror or error}. Choose another place.") from error
+
+
+@contextmanager
+def opening_model(path: StrPath) -> Iterator[None]:
+    """Turn whatever a library raises on a bad model file into one message."""
+    if not Path(path).exists():
+        raise ModelError(f"{path} does not exist. Check the path.")
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{path} can't be opened. {error}") from error
+    except ImportError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{path} is damaged, or is not a model that lmsdet wrote. Copy or export it again.") from error

@@ -1,0 +1,134 @@
+"""Training pictures: every change of geometry is one window on the photo, and so one warp."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lmsdet.core.boxes import area, clip, from_centres, iou
+from lmsdet.core.images import to_grey
+from lmsdet.data.dataset import Sample
+
+IGNORED = -2  # the label of a region that teaches nothing
+FILL = (124, 116, 104)  # ImageNet's mean colour
+MIN_VISIBLE = 0.3  # a box cut to less than this share is neither an object nor background
+MIN_SIDE = 2.0  # pixels
+PATCH_OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.0)  # SSD's; 0 is its random patch
+PATCH_TRIES = 50
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """`flip`, `patch`, `mosaic` and `colour` are the shares of pictures that get each."""
+
+    zoom: tuple[float, float] = (0.6, 1.7)  # for the pictures that get no patch; drawn evenly on a log scale
+    stretch: float = 1.2  # the most that zoom changes the aspect ratio by
+    flip: float = 0.5
+    patch: float = 0.0  # the papers' minimum-overlap and random patches
+    mosaic: float = 0.0  # four pictures in one
+    colour: float = 0.8
+
+
+NO_AUGMENTATION = Augmentation(zoom=(1, 1), stretch=1, flip=0, colour=0)
+
+
+class View(NamedTuple):
+    """A network's input with its boxes, in its pixels."""
+
+    pixels: np.ndarray
+    boxes: np.ndarray
+    labels: np.ndarray
+
+
+def zoom_window(sample: Sample, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """A box on the photo, inside it when zooming in and round it when zooming out."""
+    zoom = math.exp(rng.uniform(*np.log(settings.zoom)))
+    stretch = settings.stretch ** rng.uniform(-0.5, 0.5)
+    sides = np.array(sample.size) * (stretch, 1 / stretch) / zoom
+    corner = (sample.size - sides) * rng.random(2)
+    return np.concatenate([corner, corner + sides])
+
+
+def patch_window(sample: Sample, overlap: float, rng: np.random.Generator) -> np.ndarray:
+    """SSD's patch: 0.3 to 1 of each side, with an IoU of `overlap` or more with an object. Else the whole photo."""
+    shares = rng.uniform(0.3, 1, (PATCH_TRIES, 2))
+    sides = shares * sample.size
+    windows = from_centres(sides / 2 + (sample.size - sides) * rng.random((PATCH_TRIES, 2)), sides)
+    good = shares.max(1) <= 2 * shares.min(1)
+    good &= iou(windows[:, None], sample.boxes).max(1, initial=0) >= overlap
+    return windows[good.argmax()] if good.any() else np.array([0, 0, *sample.size], float)
+
+
+def view_through(sample: Sample, window: np.ndarray, size: tuple[int, int], flip: bool = False) -> View:
+    """Stretch a `window` of the photo to `size` (width, height), with the boxes that stay in sight."""
+    scale = size / (window[2:] - window[:2])
+    pixels, _ = sample.read(at_least=tuple(scale * sample.size))
+    shift = -window[:2] * scale
+    if flip:
+        scale[0], shift[0] = -scale[0], size[0] - shift[0]
+    per_pixel = scale * sample.size / pixels.shape[1::-1]
+    matrix = np.column_stack([np.diag(per_pixel), shift + (per_pixel - 1) / 2])  # OpenCV maps pixel centres
+    pixels = cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderValue=FILL)
+
+    corners = np.concatenate([sample.boxes, sample.regions]).reshape(-1, 2, 2) * scale + shift
+    whole = np.sort(corners, axis=1).reshape(-1, 4)
+    boxes = clip(whole, *size)
+    labels = np.concatenate([sample.labels, np.full(len(sample.regions), IGNORED)])
+    labels[area(boxes) < MIN_VISIBLE * area(whole)] = IGNORED
+    keep = (boxes[:, 2:] - boxes[:, :2]).min(1) >= MIN_SIDE
+    return View(pixels, boxes[keep], labels[keep])
+
+
+class Augmenter:
+    """Draws views of `size` (width, height). The same generator state gives the same views."""
+
+    def __init__(
+        self, settings: Augmentation, size: tuple[int, int], greyscale: bool, rng: np.random.Generator
+    ) -> None:
+        self.settings, self.size, self.greyscale, self.rng = settings, size, greyscale, rng
+        self.recolour = _colour_changes(settings.colour, int(rng.integers(2**31)))
+
+    def __call__(self, sample: Sample, others: Sequence[Sample]) -> View:
+        """A view of `sample`; a mosaic takes its other three pictures from `others`."""
+        if self.rng.random() < self.settings.mosaic:
+            view = self._mosaic([sample, *(others[i] for i in self.rng.integers(len(others), size=3))])
+        else:
+            view = self._view(sample, self._window(sample), self.size)
+        pixels = self.recolour(view.pixels)
+        return view._replace(pixels=to_grey(pixels) if self.greyscale else pixels)
+
+    def _window(self, sample: Sample) -> np.ndarray:
+        if self.rng.random() < self.settings.patch:
+            return patch_window(sample, self.rng.choice(PATCH_OVERLAPS), self.rng)
+        return zoom_window(sample, self.settings, self.rng)
+
+    def _view(self, sample: Sample, window: np.ndarray, size: tuple[int, int]) -> View:
+        return view_through(sample, window, size, flip=self.rng.random() < self.settings.flip)
+
+    def _mosaic(self, samples: Sequence[Sample]) -> View:
+        width, height = self.size
+        x, y = (self.rng.uniform(0.3, 0.7, 2) * self.size).astype(int).tolist()
+        panes = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+        pixels, boxes, labels = np.empty((height, width, 3), np.uint8), [], []
+        for sample, (x1, y1, x2, y2) in zip(self.rng.permutation(np.array(samples)), panes, strict=True):
+            window, shares = self._window(sample), np.array([(x2 - x1) / width, (y2 - y1) / height])
+            sides = (window[2:] - window[:2]) * shares / shares.max()  # the pane's shape, so nothing is squeezed
+            view = self._view(sample, from_centres((window[:2] + window[2:]) / 2, sides), (x2 - x1, y2 - y1))
+            pixels[y1:y2, x1:x2] = view.pixels
+            boxes.append(view.boxes + np.array([x1, y1, x1, y1]))
+            labels.append(view.labels)
+        return View(pixels, np.concatenate(boxes), np.concatenate(labels))
+
+
+def _colour_changes(share: float, seed: int) -> Callable[[np.ndarray], np.ndarray]:
+    os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # or its import asks the network for a newer release
+    import albumentations as A
+
+    changes = A.Compose(
+        [A.RandomBrightnessContrast(0.15, 0.25, p=1), A.HueSaturationValue(5, 30, 0, p=0.5)], p=share, seed=seed
+    )
+    return lambda pixels: changes(image=pixels)["image"]

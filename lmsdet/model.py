@@ -1,0 +1,148 @@
+"""`DetectionModel`: the `keras.Model` that users hold."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from lmsdet.core.boxes import Tensor
+from lmsdet.core.detections import Detections
+from lmsdet.core.errors import ModelError, TrainingError
+from lmsdet.core.files import StrPath, opening_model, replacing
+from lmsdet.core.images import ImageLike
+from lmsdet.core.spec import ModelSpec, Size, as_classes, as_size
+from lmsdet.data.dataset import Dataset
+from lmsdet.networks.architectures import build_network
+from lmsdet.networks.forward import ON_TENSORFLOW, forward
+from lmsdet.networks.heads import carry_classes
+from lmsdet.runtime.decoder import DEFAULT_SCORE
+from lmsdet.runtime.pipeline import Pipeline
+from lmsdet.runtime.engines import KerasEngine
+from lmsdet.training.batches import Batches
+from lmsdet.training.callbacks import Clock, FiniteLoss, Schedule, Validation, validate
+from lmsdet.training.losses import detection_loss
+from lmsdet.training.recipe import Recipe, default_recipe, following
+
+
+@keras.saving.register_keras_serializable("lmsdet")
+class DetectionModel(keras.Model):
+    """RGB from 0 to 255, (B, height, width, 3) -> `offsets` (B, A, 4) and `logits` (B, A, K) for A anchors."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        network = build_network(spec)
+        super().__init__(inputs=network.image, outputs=network.outputs, name=spec.architecture)
+        self.spec = network.spec
+        self.backbone_sources = network.sources
+
+    @property
+    def backbone_is_trained(self) -> bool:
+        return bool(np.any(self.get_layer("stem_norm").moving_variance.numpy() != 1))
+
+    @property
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """Every weight by "layer/weight", which is how the zoo and checkpoints store them."""
+        return {f"{layer.name}/{weight.name}": weight for layer in self.layers for weight in layer.weights}
+
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Any = None) -> dict[str, Tensor]:
+        return forward(self, keras.ops.cast(keras.tree.flatten(inputs)[0], self.compute_dtype), bool(training))
+
+    def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
+        if ON_TENSORFLOW:
+            kwargs.setdefault("jit_compile", False)
+        super().compile(optimizer, *args, **kwargs)
+
+    def compute_loss(
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        y_pred: Tensor = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        return sum(self.losses, detection_loss(self.spec, y, y_pred))
+
+    def detect(self, image: ImageLike, score: float = DEFAULT_SCORE) -> Detections:
+        """What scores at least `score` in a picture: a path, a Pillow image or a uint8 RGB array."""
+        return Pipeline(KerasEngine(self))(image, score)
+
+    def fit(self, x: Any = None, *args: Any, recipe: Recipe | None = None, **options: Any) -> keras.callbacks.History:
+        """Keras's `fit`, which also takes a `Dataset` as `x` and as `validation_data`.
+
+        Unless the model was compiled, `recipe` (or the default one) is followed over this call's epochs.
+        """
+        if not isinstance(x, Dataset):
+            return super().fit(x, *args, **options)
+        if args:
+            raise TrainingError("A Dataset holds its labels. Give fit's other arguments by name: fit(data, epochs=20).")
+        if len(x.splits) > 1:
+            raise TrainingError(
+                f"This set holds the splits {', '.join(x.splits)}, and training on them all would spoil its scores. "
+                "Call fit(data['train'], validation_data=data['val'])."
+            )
+        recipe = recipe or default_recipe(self)
+        recipe = replace(recipe, batch_size=options.pop("batch_size", None) or recipe.batch_size)
+        batches = Batches(self.spec, x, recipe)
+        per_epoch = options.pop("steps_per_epoch", None) or batches.per_epoch
+        clock = Clock(max(per_epoch * options.get("epochs", 1), 1), step=per_epoch * options.get("initial_epoch", 0))
+        callbacks = [Schedule(clock), FiniteLoss()]
+        if isinstance(options.get("validation_data"), Dataset):
+            callbacks.append(Validation(self.spec, options.pop("validation_data"), options.pop("validation_freq", 1)))
+        callbacks += options.pop("callbacks", None) or []
+        options["shuffle"] = False  # the batches are shuffled already
+        with (
+            nullcontext() if getattr(self, "optimizer", None) else following(self, recipe),
+            closing(batches.stream(clock.step, clock.progress_at)) as stream,
+        ):
+            return super().fit(stream, steps_per_epoch=per_epoch, callbacks=callbacks, **options)
+
+    def evaluate(self, x: Any = None, *args: Any, **options: Any) -> Any:
+        """Keras's `evaluate`. A `Dataset` gives `{"loss": ..., "map": ...}`; `lmsdet.evaluate` tells much more."""
+        if not isinstance(x, Dataset):
+            return super().evaluate(x, *args, **options)
+        return {name.removeprefix("val_"): value for name, value in validate(self, x).items()}
+
+    def adapted(
+        self, classes: Sequence[str] | None = None, size: Size | None = None, **fields: Any
+    ) -> "DetectionModel":
+        """A copy with other classes, size or `fields` of its spec, which keeps every weight that still applies."""
+        fields["classes"] = None if classes is None else as_classes(classes)
+        fields["size"] = None if size is None else as_size(size)
+        spec = replace(self.spec, **{key: value for key, value in fields.items() if value is not None})
+        copy = DetectionModel(spec)
+        for layer in copy.layers:
+            if layer.name.endswith("_logits"):
+                carry_classes(self.get_layer(layer.name), self.spec, layer, spec)
+            elif layer.weights:
+                layer.set_weights(self.get_layer(layer.name).get_weights())
+        return copy
+
+    def save(self, filepath: StrPath, overwrite: bool = True, **options: Any) -> None:
+        """Write a `.keras` file, whole or not at all."""
+        if Path(filepath).suffix != ".keras":
+            raise ModelError(f"{filepath} must end in .keras. For other formats, use lmsdet.export.")
+        if not overwrite and Path(filepath).exists():
+            raise ModelError(f"{filepath} exists. Choose another name, or pass overwrite=True.")
+        with replacing(filepath) as scratch:
+            super().save(scratch, **options)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"spec": self.spec.to_json()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "DetectionModel":
+        return cls(ModelSpec.from_json(config["spec"]))
+
+
+def load_model(path: StrPath) -> DetectionModel:
+    """Reopen a `.keras` file. Only its spec and its weights are read, so no code in it can run."""
+    with opening_model(path):
+        with zipfile.ZipFile(path) as archive:
+            model = DetectionModel.from_config(json.loads(archive.read("config.json"))["config"])
+        model.load_weights(path)
+    return model

@@ -1,0 +1,1 @@
+"""Functional builders: an architecture is a table over shared blocks."""

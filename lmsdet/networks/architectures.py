@@ -1,0 +1,84 @@
+"""The table of architectures, and the one function that builds any of them from a spec."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import keras
+from keras import layers
+
+from lmsdet.core.anchors import Level
+from lmsdet.core.boxes import Tensor
+from lmsdet.core.errors import ModelError
+from lmsdet.core.spec import ModelSpec
+from lmsdet.networks import heads, mobilenets, necks
+from lmsdet.networks.blocks import Builder, Source
+
+
+class Backbone(NamedTuple):
+    build: Callable[[Builder, Tensor], mobilenets.Maps]
+    repository: str  # of its ImageNet weights, on huggingface.co
+    ceiling: float | None  # of its ReLU
+    generic: tuple[str, ...]  # name prefixes of the first layers, whose edges and textures suit any pictures
+    rate: float  # its learning rate: Adam's steps ignore scale, so this follows the size of its kernels
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+
+class Architecture(NamedTuple):
+    backbone: Backbone
+    neck: Callable[[Builder, mobilenets.Maps], list[necks.Tap]]
+    tower: heads.Tower
+    side: int  # of the default input
+    objective: str
+
+
+V4 = Backbone(
+    mobilenets.mobilenet_v4, "timm/mobilenetv4_conv_small.e2400_r224_in1k", None, ("stem", "block2", "block3"), 5e-5
+)
+V2 = Backbone(
+    mobilenets.mobilenet_v2, "timm/mobilenetv2_100.ra_in1k", 6.0, ("stem", "block2", "block3", "block4"), 1.2e-4
+)
+MOBILENET_I = V2._replace(build=partial(mobilenets.mobilenet_v2, stages=mobilenets.I_STAGES))
+
+ARCHITECTURES = {
+    "lms-fast": Architecture(V4, necks.pyramid, heads.separable_tower, 320, "aligned"),
+    "lms-dn": Architecture(MOBILENET_I, necks.lms_dn, heads.lite_tower, 300, "aligned"),
+}
+LAST_EXACT_STRIDE = 64  # coarser maps spread their few cells evenly over the picture, as SSD300's do
+
+
+class Network(NamedTuple):
+    image: Tensor
+    outputs: dict[str, Tensor]
+    spec: ModelSpec  # with its anchors and widths filled in
+    sources: dict[str, Source]  # the backbone's convolutions
+
+
+def find_architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise ModelError(f"There is no architecture {name!r}. Choose one of: {', '.join(ARCHITECTURES)}.")
+    return ARCHITECTURES[name]
+
+
+def build_network(spec: ModelSpec) -> Network:
+    """RGB from 0 to 255, (B, height, width, 3) -> `offsets` (B, A, 4) and `logits` (B, A, K)."""
+    backbone, neck, tower, _, _ = find_architecture(spec.architecture)
+    width, height = spec.size
+    image = keras.Input((height, width, 3), name="image")
+    x = layers.Rescaling(
+        [1 / (255 * d) for d in backbone.deviation],
+        [-m / d for m, d in zip(backbone.mean, backbone.deviation, strict=True)],
+        name="normalise",
+    )(image)
+    b = Builder(spec.widths, backbone.ceiling)
+    taps = neck(b, backbone.build(b, x))
+    outputs = heads.predict(b, taps, tower, spec)
+    levels = []
+    for tap in taps:
+        rows, columns = tap.features.shape[1:3]
+        step = (tap.stride, tap.stride) if tap.stride <= LAST_EXACT_STRIDE else (width / columns, height / rows)
+        levels.append(Level((columns, rows), step, tap.sides))
+    spec = replace(spec, anchors=tuple(levels), widths=b.widths, first_widths=spec.first_widths or b.widths)
+    return Network(image, outputs, spec, b.sources)

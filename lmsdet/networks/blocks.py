@@ -1,0 +1,70 @@
+"""`Builder`: the blocks that every architecture is made of."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from keras import layers
+
+from lmsdet.core.boxes import Tensor
+
+NORM_MOMENTUM = 0.9  # Keras's 0.99 leaves stale statistics after a short fine-tune
+NORM_EPSILON = 1e-5  # as the ImageNet weights were trained
+
+
+class Source(NamedTuple):
+    """Where a convolution's ImageNet weights lie in timm's file."""
+
+    conv: str
+    norm: str = ""
+    start: int = 0  # the first channel, for a layer that holds only a part of timm's
+
+
+class Builder:
+    """Makes named layers, and records the width and the ImageNet source of each convolution.
+
+    A convolution `name` is followed by `name_norm` and `name_relu`. Stored weights are found by these
+    names and by the order of the layers, so neither may change for an architecture that has shipped.
+    """
+
+    def __init__(self, widths: Mapping[str, int], ceiling: float | None) -> None:
+        self.widths = dict(widths)  # a pruned model's; each layer that is not named takes its table's width
+        self.ceiling = ceiling  # 6 for ReLU6, None for plain ReLU
+        self.sources: dict[str, Source] = {}
+
+    def conv(
+        self, x: Tensor, name: str, filters: int, kernel: int = 1, stride: int = 1, *,
+        relu: bool = True, source: Source | None = None,
+    ) -> Tensor:  # fmt: skip
+        """Convolution, batch norm and ReLU."""
+        layer = layers.Conv2D(self.widths.setdefault(name, filters), **_window(name, kernel, stride))
+        return self._normalised(x, layer, relu, source)
+
+    def depthwise(
+        self, x: Tensor, name: str, kernel: int, stride: int = 1, *, relu: bool = True, source: Source | None = None
+    ) -> Tensor:
+        """Depthwise convolution, batch norm and ReLU."""
+        return self._normalised(x, layers.DepthwiseConv2D(**_window(name, kernel, stride)), relu, source)
+
+    def separable(self, x: Tensor, name: str, filters: int, kernel: int, stride: int = 1) -> Tensor:
+        """A depthwise convolution, then a 1 x 1 one."""
+        return self.conv(self.depthwise(x, f"{name}_depthwise", kernel, stride), name, filters)
+
+    def _normalised(self, x: Tensor, layer: layers.Layer, relu: bool, source: Source | None) -> Tensor:
+        if source:
+            self.sources[layer.name] = source
+        if layer.padding == "valid":
+            x = layers.ZeroPadding2D(layer.kernel_size[0] // 2, name=f"{layer.name}_pad")(x)
+        x = layers.BatchNormalization(momentum=NORM_MOMENTUM, epsilon=NORM_EPSILON, name=f"{layer.name}_norm")(layer(x))
+        return layers.ReLU(self.ceiling, name=f"{layer.name}_relu")(x) if relu else x
+
+
+def _window(name: str, kernel: int, stride: int) -> dict[str, Any]:
+    # At stride 2 Keras's "same" pads one side only; the ImageNet weights expect both, so a layer pads first.
+    padding = "same" if stride == 1 else "valid"
+    return {"kernel_size": kernel, "strides": stride, "padding": padding, "use_bias": False, "name": name}
+
+
+def crop_like(x: Tensor, other: Tensor, name: str) -> Tensor:
+    """Cut an enlarged map to the height and width of `other`: doubling overshoots an odd side by one."""
+    rows, columns = x.shape[1] - other.shape[1], x.shape[2] - other.shape[2]
+    return layers.Cropping2D(((0, rows), (0, columns)), name=name)(x) if rows or columns else x

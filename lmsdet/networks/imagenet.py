@@ -1,0 +1,37 @@
+"""ImageNet weights for a backbone, from timm's files on huggingface.co."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+
+from lmsdet.core.errors import ModelError
+from lmsdet.networks.blocks import Source
+
+NORM_WEIGHTS = ("weight", "bias", "running_mean", "running_var")  # in Keras's order
+
+
+def download(repository: str) -> dict[str, np.ndarray]:
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    try:
+        return load_file(hf_hub_download(repository, "model.safetensors"))
+    except OSError as error:
+        raise ModelError(
+            f"The ImageNet weights {repository} could not be downloaded from huggingface.co ({error}). "
+            "Check the connection, or start from a zoo model, which needs none."
+        ) from error
+
+
+def load_backbone(model: keras.Model, sources: Mapping[str, Source], weights: Mapping[str, np.ndarray]) -> None:
+    """Set each convolution named in `sources`, and its batch norm, from timm's `weights`."""
+    for name, source in sources.items():
+        conv = model.get_layer(name)
+        channels = slice(source.start, source.start + conv.output.shape[-1])
+        kernel = weights[f"{source.conv}.weight"][channels]  # (out, in, height, width)
+        margin = (conv.kernel_size[0] - kernel.shape[-1]) // 2  # zeros round a 3 x 3 kernel change no output
+        kernel = np.pad(kernel, [(0, 0), (0, 0), (margin, margin), (margin, margin)])
+        depthwise = isinstance(conv, keras.layers.DepthwiseConv2D)
+        conv.set_weights([kernel.transpose((2, 3, 0, 1) if depthwise else (2, 3, 1, 0))])
+        model.get_layer(f"{name}_norm").set_weights([weights[f"{source.norm}.{key}"][channels] for key in NORM_WEIGHTS])

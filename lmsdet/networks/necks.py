@@ -1,0 +1,66 @@
+"""Necks: from a backbone's maps to the maps that heads read."""
+
+from typing import NamedTuple
+
+from keras import layers
+
+from lmsdet.core.anchors import Sides, ssd_sides
+from lmsdet.core.boxes import Tensor
+from lmsdet.networks.blocks import Builder, crop_like
+from lmsdet.networks.mobilenets import Maps
+
+
+class Tap(NamedTuple):
+    """A map that carries a head."""
+
+    name: str
+    features: Tensor
+    stride: int
+    sides: Sides
+
+
+PYRAMID_WIDTH = 96
+ANCHOR_STRIDES = 4  # lms-fast's one square anchor is this many cells wide
+
+
+def pyramid(b: Builder, maps: Maps) -> list[Tap]:
+    """lms-fast: deep maps are enlarged and added to shallow ones, through 5 x 5 separable blocks."""
+    taps: list[Tap] = []
+    for stride in (32, 16, 8):
+        name = f"pyramid{stride}"
+        x = b.conv(maps[f"stride{stride}"], f"{name}_lateral", PYRAMID_WIDTH)
+        if taps:
+            deeper = layers.UpSampling2D(name=f"{name}_up")(taps[0].features)
+            x = layers.Add(name=f"{name}_add")([x, crop_like(deeper, x, f"{name}_crop")])
+        side = float(ANCHOR_STRIDES * stride)
+        taps.insert(0, Tap(name, b.separable(x, name, PYRAMID_WIDTH, 5), stride, ((side, side),)))
+    return taps
+
+
+MOBILE_EXTRAS = (512, 256, 256, 128)
+# Scales 0.2 to 0.95 of 300 px, then 1 to close the last map's range. Anchors keep their size in pixels at any
+# input size, as a kernel's field of view does.
+MOBILE_SIDES = (60, 105, 150, 195, 240, 285, 300)
+
+
+def mobile_extras(b: Builder, first: Tensor, last: Tensor, lite: bool) -> list[Tap]:
+    """The six usual maps of a MobileNet SSD: two of the backbone's and four more, separable if `lite`."""
+    maps = [first, last]
+    for number, filters in enumerate(MOBILE_EXTRAS, 1):
+        x = b.conv(maps[-1], f"extra{number}_1", filters // 2)
+        maps.append((b.separable if lite else b.conv)(x, f"extra{number}_2", filters, 3, 2))
+    return [
+        Tap(f"map{i + 1}", x, 16 << i, ssd_sides(MOBILE_SIDES[i], MOBILE_SIDES[i + 1], 6 if i else 3))
+        for i, x in enumerate(maps)
+    ]
+
+
+def ssdlite(b: Builder, maps: Maps) -> list[Tap]:
+    return mobile_extras(b, maps["block7_1"], maps["last"], lite=True)
+
+
+def lms_dn(b: Builder, maps: Maps) -> list[Tap]:
+    """SSDLite's maps, and two expansion layers with anchors for objects of about 30 px and less."""
+    small = [Tap("small1", maps["block5_4"], 16, ssd_sides(18, 33, 3)),
+             Tap("small2", maps["block6_2"], 16, ssd_sides(33, 60, 3))]  # fmt: skip
+    return small + ssdlite(b, maps)

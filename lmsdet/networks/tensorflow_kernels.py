@@ -1,0 +1,39 @@
+"""Faster routes to TensorFlow's CPU kernels than Keras 3 takes. Each gives the stock layer's result."""
+
+import keras
+import tensorflow as tf
+
+from lmsdet.core.boxes import Tensor
+
+
+def add_bias(x: Tensor, bias: Tensor) -> Tensor:
+    """Unlike a plain sum, this fuses with the convolution before it and the ReLU after it."""
+    return tf.nn.bias_add(x, bias)
+
+
+def with_batch_statistics(norm: keras.layers.BatchNormalization, x: Tensor) -> Tensor:
+    y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+        x, norm.gamma.value, norm.beta.value, norm.moving_mean.value, norm.moving_variance.value,
+        epsilon=norm.epsilon, exponential_avg_factor=1 - norm.momentum,
+    )  # fmt: skip
+    norm.moving_mean.assign(mean)
+    norm.moving_variance.assign(variance)
+    return y
+
+
+def depthwise_for_training(layer: keras.layers.DepthwiseConv2D, x: Tensor, kernel: Tensor) -> Tensor:
+    """oneDNN is slow at a depthwise kernel's gradient. Spelling the padding out sends that one op to Eigen."""
+    strides, padding = [1, *layer.strides, 1], layer.padding.upper()
+    margin = [layer.kernel_size[0] // 2 if padding == "SAME" else 0] * 2
+
+    @tf.custom_gradient
+    def convolve(x: Tensor, kernel: Tensor) -> Tensor:
+        def gradients(dy: Tensor) -> tuple[Tensor, Tensor]:
+            return (
+                tf.nn.depthwise_conv2d_backprop_input(tf.shape(x), kernel, dy, strides, padding),
+                tf.nn.depthwise_conv2d_backprop_filter(x, kernel.shape, dy, strides, [[0, 0], margin, margin, [0, 0]]),
+            )
+
+        return tf.nn.depthwise_conv2d(x, kernel, strides, padding), gradients
+
+    return convolve(x, kernel)

@@ -1,0 +1,1 @@
+"""Training: batches, objectives, the recipe and resumable runs."""

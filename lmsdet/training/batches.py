@@ -1,0 +1,85 @@
+"""From a `Dataset` to batches. Pictures are decoded as needed, so memory does not grow with the set."""
+
+import itertools
+import math
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lmsdet.core.errors import DatasetError
+from lmsdet.core.spec import ModelSpec
+from lmsdet.core.threads import ahead, core_count
+from lmsdet.data.augment import Augmenter, View
+from lmsdet.data.dataset import Dataset, Sample
+from lmsdet.training.losses import PADDING
+from lmsdet.training.recipe import Recipe
+
+Batch = tuple[np.ndarray, np.ndarray]  # uint8 pictures (B, height, width, 3) and targets (B, M, 5)
+
+MOSAIC_UNTIL = 0.85  # the end of a run sees pictures as they really are
+COMMON_SHARE = 0.25  # a class in this share of the pictures needs no help
+
+
+def samples_for(spec: ModelSpec, dataset: Dataset) -> list[Sample]:
+    """The set's samples, with labels that index the model's classes."""
+    if not len(dataset):
+        raise DatasetError("This set has no pictures. Check its folder and its split.")
+    places = {name: index for index, name in enumerate(spec.classes)}
+    unknown = [name for name in dataset.classes if name not in places]
+    if unknown:
+        raise DatasetError(
+            f"The model has no class {', '.join(map(repr, unknown))}. "
+            "Give it the set's classes: lmsdet.zoo.load(name, classes=data.classes)."
+        )
+    table = np.array([places[name] for name in dataset.classes], int)
+    return [replace(sample, labels=table[sample.labels]) for sample in dataset]
+
+
+def balancing_weights(samples: Sequence[Sample], classes: int) -> np.ndarray:
+    """How often to show each picture, 1 or more: by the square root of how rare its rarest class is."""
+    present = [np.unique(sample.labels) for sample in samples]
+    shares = np.bincount(np.concatenate(present), minlength=classes) / len(samples)
+    return np.array([np.sqrt(COMMON_SHARE / shares[labels]).max(initial=1) for labels in present])
+
+
+def stack(views: Sequence[View], rows: int) -> Batch:
+    targets = np.zeros((len(views), max(rows, 1), 5), np.float32)
+    targets[..., 4] = PADDING
+    for target, view in zip(targets, views, strict=True):
+        target[: len(view.labels)] = np.column_stack([view.boxes, view.labels])
+    return np.stack([view.pixels for view in views]), targets
+
+
+class Batches:
+    """Augmented batches. Each depends on the seed and its step alone, so a resumed run sees the same ones."""
+
+    def __init__(self, spec: ModelSpec, dataset: Dataset, recipe: Recipe) -> None:
+        self.spec, self.recipe, self.samples = spec, recipe, samples_for(spec, dataset)
+        self.per_epoch = math.ceil(len(self.samples) / recipe.batch_size)
+        most = max(len(sample.boxes) + len(sample.regions) for sample in self.samples)
+        self.rows = most * (4 if recipe.augmentation.mosaic else 1)
+        weights = balancing_weights(self.samples, len(spec.classes)) if recipe.balance else np.ones(len(self.samples))
+        self._ends = np.cumsum(weights / weights.mean())[:-1]
+        self._order = (-1, np.empty(0, int))
+
+    def make(self, step: int, progress: float = 0.0) -> Batch:
+        recipe, (epoch, place) = self.recipe, divmod(step, self.per_epoch)
+        cached, order = self._order
+        if cached != epoch:
+            rng = np.random.default_rng([recipe.seed, 0, epoch])
+            # Even steps along the weights: each picture comes up as often as its weight says, give or take one.
+            order = rng.permutation(np.searchsorted(self._ends, np.arange(len(self.samples)) + rng.random(), "right"))
+            self._order = epoch, order
+        # The last batch of an epoch is filled from its start, so that every batch has one shape.
+        chosen = order.take(np.arange(recipe.batch_size) + place * recipe.batch_size, mode="wrap")
+        settings = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
+        augment = Augmenter(
+            settings, self.spec.size, self.spec.greyscale, np.random.default_rng([recipe.seed, 1, step])
+        )
+        return stack([augment(self.samples[i], self.samples) for i in chosen], self.rows)
+
+    def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
+        """Endless batches from `first_step` on, made ahead on half of the cores."""
+        loaders = min(max(core_count() // 2, 1), 8)
+        return ahead(lambda step: self.make(step, progress_at(step)), itertools.count(first_step), loaders)

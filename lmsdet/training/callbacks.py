@@ -1,0 +1,123 @@
+"""The callbacks that every fit has: the schedule, validation, and a guard against a loss that is not finite."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+
+from lmsdet.core.errors import TrainingError
+from lmsdet.core.images import to_input
+from lmsdet.core.spec import ModelSpec
+from lmsdet.core.threads import ahead
+from lmsdet.data.augment import IGNORED, View
+from lmsdet.data.dataset import Dataset, Sample
+from lmsdet.evaluation import mean_average_precision
+from lmsdet.runtime.decoder import SCORING_FLOOR, Decoder, Raw
+from lmsdet.training.batches import samples_for, stack
+from lmsdet.training.losses import detection_loss
+from lmsdet.training.recipe import RecipeAdam, pace
+
+Logs = dict[str, Any]
+LONGEST_STEP = 120.0  # seconds; a longer gap is a machine that slept, and is not charged to a run
+VALIDATION_BATCH = 8
+
+
+@dataclass
+class Clock:
+    """How far a run has come, out of `steps` or else `seconds`."""
+
+    steps: int | None = None
+    seconds: float = 0.0
+    step: int = 0
+    elapsed: float = 0.0
+
+    def progress_at(self, step: int) -> float:
+        return step / self.steps if self.steps else self.elapsed / self.seconds
+
+    @property
+    def progress(self) -> float:
+        return self.progress_at(self.step)
+
+
+class Schedule(keras.callbacks.Callback):
+    """Winds the clock, sets the recipe's pace by it, and ends the fit at `until` of the run."""
+
+    def __init__(self, clock: Clock, until: float = math.inf) -> None:
+        super().__init__()
+        self.clock, self.until, self.last = clock, until, time.monotonic()
+
+    def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
+        if isinstance(self.model.optimizer, RecipeAdam):
+            self.model.optimizer.pace.assign(pace(self.clock.step, self.clock.progress))
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        now = time.monotonic()
+        self.clock.step += 1
+        self.clock.elapsed += min(now - self.last, LONGEST_STEP)
+        self.last = now
+        if self.clock.progress >= self.until:
+            self.model.stop_training = True
+
+
+class FiniteLoss(keras.callbacks.Callback):
+    """Stops a run that has diverged, and puts back the weights that its last epoch began with."""
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        self.sound = self.model.get_weights()
+
+    def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
+        if logs and not math.isfinite(logs["loss"]):
+            self._stop()
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        if not all_finite(self.model):  # the last step's update comes after its loss
+            self._stop()
+
+    def _stop(self) -> None:
+        self.model.set_weights(self.sound)
+        raise TrainingError(
+            "Training stopped: the loss is no longer finite. The model and its checkpoints keep their last sound "
+            "weights. Train again with a lower learning rate."
+        )
+
+
+def all_finite(model: keras.Model) -> bool:
+    return all(np.isfinite(weights).all() for weights in model.get_weights())
+
+
+def whole_view(sample: Sample, spec: ModelSpec) -> View:
+    """A sample as detection sees it."""
+    pixels = to_input(sample.read(spec.size).pixels, spec.size, spec.greyscale)
+    boxes = np.concatenate([sample.boxes, sample.regions]) * np.tile(np.divide(spec.size, sample.size), 2)
+    return View(pixels, boxes, np.concatenate([sample.labels, np.full(len(sample.regions), IGNORED)]))
+
+
+def validate(model: keras.Model, dataset: Dataset) -> Logs:
+    """`val_loss`, and `val_map` by VOC2007's rules from 0 to 1, in one pass."""
+    spec, samples = model.spec, samples_for(model.spec, dataset)
+    groups = [samples[i : i + VALIDATION_BATCH] for i in range(0, len(samples), VALIDATION_BATCH)]
+    rows = max(len(sample.boxes) + len(sample.regions) for sample in samples)
+    batches = ahead(lambda group: stack([whole_view(sample, spec) for sample in group], rows), groups, 1)
+    decode, found, loss = Decoder(spec), [], 0.0
+    for group, (pixels, targets) in zip(groups, batches, strict=True):
+        outputs = model.predict_on_batch(pixels)
+        loss += float(detection_loss(spec, targets, outputs)) * len(group)
+        for sample, offsets, logits in zip(group, outputs["offsets"], outputs["logits"], strict=True):
+            found.append(decode(Raw(offsets), Raw(logits), sample.size, SCORING_FLOOR))
+    return {"val_loss": loss / len(samples), "val_map": mean_average_precision(dataset, found)}
+
+
+class Validation(keras.callbacks.Callback):
+    """Adds `val_loss` and `val_map` to the logs of each `every`th epoch, for the callbacks after it."""
+
+    def __init__(self, spec: ModelSpec, dataset: Dataset, every: int = 1) -> None:
+        super().__init__()
+        samples_for(spec, dataset)  # an unusable set should fail now, not after the first epoch
+        self.dataset, self.every = dataset, every
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        if logs is not None and (epoch + 1) % self.every == 0:
+            logs.update(validate(self.model, self.dataset))

@@ -1,0 +1,38 @@
+"""A run's checkpoint: weights, optimiser and progress in one file, so that a kill never parts them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from lmsdet.core.errors import ModelError
+from lmsdet.core.files import opening_model, replacing
+
+FORMAT = 1
+
+
+def _variables(model: keras.Model) -> dict[str, keras.Variable]:
+    return model.named_weights | {f"optimiser/{i}": variable for i, variable in enumerate(model.optimizer.variables)}
+
+
+def write_checkpoint(path: Path, model: keras.Model, state: dict[str, Any]) -> None:
+    with replacing(path) as scratch:
+        arrays = {key: variable.numpy() for key, variable in _variables(model).items()}
+        np.savez(scratch, state=json.dumps({"format": FORMAT, **state}), **arrays)
+
+
+def read_state(path: Path) -> dict[str, Any]:
+    with opening_model(path), np.load(path) as stored:
+        state = json.loads(stored["state"].item())
+        if state.pop("format") > FORMAT:
+            raise ModelError("A newer lmsdet wrote it. Upgrade lmsdet.")
+        return state
+
+
+def restore(path: Path, model: keras.Model) -> None:
+    """Into a model that is compiled as the stored one was."""
+    with opening_model(path), np.load(path) as stored:
+        for key, variable in _variables(model).items():
+            variable.assign(stored[key])

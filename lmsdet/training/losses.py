@@ -1,0 +1,69 @@
+"""The two objectives. Targets are (B, M, 5): x1, y1, x2, y2 in input pixels and a label, padded with `PADDING`."""
+
+import keras
+from keras import ops
+
+from lmsdet.core import boxes as bx
+from lmsdet.core.anchors import anchor_grid
+from lmsdet.core.boxes import Tensor
+from lmsdet.core.spec import ModelSpec
+from lmsdet.data.augment import IGNORED
+from lmsdet.training.encoder import centres_inside, match_by_alignment, match_by_overlap
+
+PADDING = -1
+NEGATIVES_PER_POSITIVE = 3
+GIOU_WEIGHT = 2.0
+MIN_SIDE_IN_STEPS = 1.25  # a box this many of the finest cells wide holds a cell's centre wherever it lies
+
+
+def detection_loss(spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor]) -> Tensor:
+    """The scalar loss of a batch under `spec.objective`."""
+    targets = ops.cast(targets, "float32")
+    if keras.backend.backend() == "tensorflow":  # its shapes may vary, so skip the rows that are all padding
+        used = ops.sum(ops.cast(ops.any(ops.not_equal(targets[..., 4], PADDING), axis=0), "int32"))
+        targets = targets[:, : ops.maximum(used, 1)]
+    boxes, labels = targets[..., :4], ops.cast(targets[..., 4], "int32")
+    offsets, logits = ops.cast(outputs["offsets"], "float32"), ops.cast(outputs["logits"], "float32")
+    anchors = ops.convert_to_tensor(anchor_grid(spec.anchors))
+    ignored = ops.any(ops.logical_and(centres_inside(boxes, anchors), ops.equal(labels, IGNORED)[..., None]), axis=1)
+    if spec.objective == "multibox":
+        return _multibox(boxes, labels, ignored, anchors, offsets, logits)
+    min_side = MIN_SIDE_IN_STEPS * min(max(level.step) for level in spec.anchors)
+    return _aligned(boxes, labels, ignored, anchors, offsets, logits, min_side)
+
+
+def _multibox(
+    boxes: Tensor, labels: Tensor, ignored: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor
+) -> Tensor:
+    """SSD's loss: softmax on the positives and each picture's hardest negatives, smooth L1 on the offsets."""
+    matches = match_by_overlap(boxes, labels, anchors)
+    positive = matches.targets
+    truth = ops.one_hot(ops.where(positive > 0, matches.labels + 1, 0), logits.shape[-1])
+    confidence = -ops.sum(truth * ops.log_softmax(logits), axis=-1)
+
+    negative = ops.logical_not(ops.logical_or(positive > 0, ignored))
+    hardness = ops.stop_gradient(ops.where(negative, confidence, -1.0))
+    rank = ops.cast(ops.argsort(ops.argsort(-hardness, axis=1), axis=1), "float32")
+    # A picture with no box counts as having one, so that it still teaches background.
+    quota = NEGATIVES_PER_POSITIVE * ops.maximum(ops.sum(positive, axis=1, keepdims=True), 1)
+    hard = ops.cast(ops.logical_and(negative, rank < quota), "float32")
+
+    error = ops.abs(offsets - bx.encode(matches.boxes, anchors, ops))
+    location = ops.sum(ops.where(error < 1, error * error / 2, error - 0.5), axis=-1)
+    return ops.sum(confidence * (positive + hard) + location * positive) / ops.maximum(ops.sum(positive), 1)
+
+
+def _aligned(
+    boxes: Tensor, labels: Tensor, ignored: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor, min_side: float
+) -> Tensor:
+    """Quality focal loss on every anchor, and GIoU loss weighted by the class target."""
+    predicted, scores = bx.decode(offsets, anchors, ops), ops.sigmoid(logits)
+    matches = match_by_alignment(
+        boxes, labels, anchors, ops.stop_gradient(predicted), ops.stop_gradient(scores), min_side
+    )
+    weight = matches.targets
+    truth = ops.one_hot(ops.maximum(matches.labels, 0), logits.shape[-1]) * weight[..., None]
+    focal = ops.sum((ops.softplus(logits) - truth * logits) * ops.square(truth - scores), axis=-1)
+    taught = ops.cast(ops.logical_or(weight > 0, ops.logical_not(ignored)), "float32")
+    location = GIOU_WEIGHT * weight * (1 - bx.giou(predicted, matches.boxes, ops))
+    return ops.sum(focal * taught + location) / ops.maximum(ops.sum(weight), 1)

@@ -1,0 +1,118 @@
+"""`Recipe`: how a model is trained, and the optimiser that follows it."""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import keras
+from keras import layers, ops
+
+from lmsdet.core.boxes import Tensor
+from lmsdet.core.errors import TrainingError
+from lmsdet.data.augment import Augmentation
+from lmsdet.networks.architectures import find_architecture
+
+FREEZE = ("nothing", "first", "backbone")
+GRADIENT_NORM = 10.0
+WARM_UP_STEPS = 200
+WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """AdamW with a warm-up and a cosine decay. The defaults suit fine-tuning and ImageNet backbones alike."""
+
+    learning_rate: float = 3e-3
+    backbone_rate: float | None = None  # None takes the backbone's own; higher rates wash out what it knows
+    weight_decay: float = 0.05
+    batch_size: int = 16
+    freeze: str = "first"  # the backbone's first layers; or "backbone", or "nothing"
+    backbone_statistics: bool = False  # whether its batch norms learn; fixed ones fold away, which is faster
+    balance: bool = False  # show pictures of rare classes more often
+    augmentation: Augmentation = field(default_factory=Augmentation)
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.freeze not in FREEZE:
+            raise TrainingError(f"freeze is {self.freeze!r}. Choose one of: {', '.join(FREEZE)}.")
+        if (
+            self.batch_size < 1
+            or self.learning_rate <= 0
+            or min(self.backbone_rate or 0, self.weight_decay, self.seed) < 0
+        ):
+            raise TrainingError("batch_size and learning_rate must be above 0, and no other setting below 0.")
+
+
+FROM_SCRATCH = Recipe(backbone_rate=Recipe.learning_rate, freeze="nothing", backbone_statistics=True)
+
+
+def default_recipe(model: keras.Model) -> Recipe:
+    """A backbone whose first kernels are still the random ones has nothing worth keeping."""
+    return Recipe() if model.backbone_is_trained else FROM_SCRATCH
+
+
+def pace(step: int, progress: float) -> float:
+    """The share of the full learning rate for step `step`, which starts at `progress` (0 to 1) of the run."""
+    warm = max((step + 1) / WARM_UP_STEPS, progress / WARM_UP_SHARE)
+    return min(warm, 1) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+
+
+@keras.saving.register_keras_serializable("lmsdet")
+class RecipeAdam(keras.optimizers.Adam):
+    """AdamW that decays kernels only, and runs the layers named in `backbone` at a share of the rate.
+
+    The schedule sets `pace`, a factor of its own, which leaves `learning_rate` to stock callbacks.
+    """
+
+    def __init__(self, backbone: Collection[str], backbone_share: float, kernel_decay: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.backbone, self.backbone_share, self.kernel_decay = frozenset(backbone), backbone_share, kernel_decay
+
+    def build(self, var_list: list[keras.Variable]) -> None:
+        if not self.built:
+            self.pace = self.add_variable((), "ones", "float32", name="pace", aggregation="only_first_replica")
+            super().build(var_list)
+
+    def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
+        known = self._trainable_variables[self._get_variable_index(variable)]  # TensorFlow passes its own kind
+        slow = known.path.split("/")[-2] in self.backbone
+        rate = ops.cast(learning_rate, "float32") * self.pace * (self.backbone_share if slow else 1)
+        if known.name == "kernel":
+            self.assign_sub(variable, variable * (rate * self.kernel_decay))
+        super().update_step(gradient, variable, rate)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"backbone_share": self.backbone_share, "kernel_decay": self.kernel_decay}
+        return {**super().get_config(), "backbone": sorted(self.backbone), **own}
+
+
+@contextmanager
+def following(model: keras.Model, recipe: Recipe) -> Iterator[None]:
+    """Freeze and compile `model` by `recipe`. Afterwards it is as before, so that it saves without an optimiser."""
+    backbone = {name + part for name in model.backbone_sources for part in ("", "_norm")}
+    table = find_architecture(model.spec.architecture).backbone
+    backbone_rate = table.rate if recipe.backbone_rate is None else recipe.backbone_rate
+    frozen = [
+        layer for layer in model.layers
+        if layer.name in backbone and layer.trainable and (
+            recipe.freeze == "backbone"
+            or (recipe.freeze == "first" and layer.name.startswith(table.generic))
+            or (isinstance(layer, layers.BatchNormalization) and not recipe.backbone_statistics)
+        )
+    ]  # fmt: skip
+    for layer in frozen:
+        layer.trainable = False
+    optimizer = RecipeAdam(
+        backbone, backbone_rate / recipe.learning_rate, recipe.weight_decay,
+        learning_rate=recipe.learning_rate, global_clipnorm=GRADIENT_NORM,
+    )  # fmt: skip
+    model.compile(optimizer)
+    optimizer.build(model.trainable_variables)
+    try:
+        yield
+    finally:
+        for layer in frozen:
+            layer.trainable = True
+        model.compile(None)
