@@ -1,6 +1,7 @@
-"""Label sets: reading them, and augmenting their pictures. Needs no Keras."""
+"""Label sets: reading, checking and writing them, and augmenting their pictures. Needs no Keras."""
 
 from lmsdet.data.dataset import Dataset, Sample
-from lmsdet.data.voc import read_dataset
+from lmsdet.data.problems import Problem
+from lmsdet.data.reading import read_dataset
 
-__all__ = ["Dataset", "Sample", "read_dataset"]
+__all__ = ["Dataset", "Problem", "Sample", "read_dataset"]

@@ -1,7 +1,9 @@
 """`Dataset` and `Sample`: labelled pictures, whatever format they came from."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -9,13 +11,21 @@ import numpy as np
 
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.images import Picture, read_image
+from lmsdet.core.spec import as_classes
+from lmsdet.data.problems import Problem
+
+ANY_CLASS = -1  # the label of a region that hides objects of every class
+_DROPPED = -2
+_NO_REGIONS = np.zeros((0, 4), np.float32)
+_PER_BOX = ("boxes", "difficult", "area", "truncation", "occlusion")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Sample:
     """One picture of `size` (width, height). `boxes` is (N, 4) float32 x1, y1, x2, y2 in its pixels; N may be 0.
 
-    `regions` (R, 4) are crowd and DontCare areas, which teach nothing.
+    `labels` index the set's classes. `regions` (R, 4) are crowd and DontCare areas, which teach nothing.
+    The last four fields are None where the format does not give them.
     """
 
     path: Path
@@ -23,8 +33,12 @@ class Sample:
     boxes: np.ndarray
     labels: np.ndarray
     difficult: np.ndarray
-    regions: np.ndarray = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    regions: np.ndarray = field(default_factory=lambda: _NO_REGIONS)
     exif: bool = True  # False where the labels were drawn on the picture as stored, not turned upright
+    region_labels: np.ndarray | None = None  # the class of each crowd, or ANY_CLASS
+    area: np.ndarray | None = None  # COCO's, of each box's mask, in square pixels
+    truncation: np.ndarray | None = None  # KITTI's, from 0 to 1
+    occlusion: np.ndarray | None = None  # KITTI's, from 0 to 3
 
     def read(self, at_least: tuple[float, float] | None = None) -> Picture:
         """The picture, turned as its labels are."""
@@ -32,11 +46,17 @@ class Sample:
 
 
 class Dataset:
-    """Iterates the samples of all its splits; `data["train"]` is one split, as a `Dataset`."""
+    """Iterates the samples of all its splits; `data["train"]` is one split, as a `Dataset`, and `a + b` joins two.
 
-    def __init__(self, classes: Sequence[str], splits: Mapping[str, Sequence[Sample]]) -> None:
+    `problems` lists what could not be used as it lay in the files.
+    """
+
+    def __init__(
+        self, classes: Sequence[str], splits: Mapping[str, Sequence[Sample]], problems: Iterable[Problem] = ()
+    ) -> None:
         self.classes = tuple(classes)
         self.splits = dict(splits)
+        self.problems = tuple(problems)
 
     def __len__(self) -> int:
         return sum(map(len, self.splits.values()))
@@ -47,4 +67,65 @@ class Dataset:
     def __getitem__(self, split: str) -> "Dataset":
         if split not in self.splits:
             raise DatasetError(f"This set has no split {split!r}. It has: {', '.join(self.splits)}.")
-        return Dataset(self.classes, {split: self.splits[split]})
+        return Dataset(self.classes, {split: self.splits[split]}, self.problems)
+
+    def __repr__(self) -> str:
+        sizes = [f"{name}={len(samples)}" for name, samples in self.splits.items()]
+        return f"Dataset({', '.join([*sizes, f'classes={self.classes}'])})"
+
+    def __add__(self, other: "Dataset") -> "Dataset":
+        """Joined split by split. Classes of one name are one class; new names follow this set's."""
+        classes = tuple(dict.fromkeys(self.classes + other.classes))
+        added = other._relabelled(other.classes, classes).splits
+        splits = {name: [*self.splits.get(name, ()), *added.get(name, ())] for name in self.splits | added}
+        return Dataset(classes, splits, self.problems + other.problems)
+
+    def rename(self, names: Mapping[str, str]) -> "Dataset":
+        """With classes renamed, old to new. Classes that end with the same name are merged."""
+        changes = dict(zip(self._places(names), names.values(), strict=True))
+        renamed = [changes.get(place, name) for place, name in enumerate(self.classes)]
+        return self._relabelled(renamed, tuple(dict.fromkeys(renamed)))
+
+    def pick(self, classes: Iterable[str]) -> "Dataset":
+        """With only these classes, in this order. Every picture stays, and other objects become background."""
+        picked = dict.fromkeys(self.classes[place] for place in self._places(as_classes(classes)))
+        return self._relabelled(self.classes, tuple(picked))
+
+    def _places(self, names: Iterable[str]) -> list[int]:
+        names = list(names)
+        places = match_names(names, self.classes)
+        if unknown := [repr(name) for name in names if name not in places]:
+            raise DatasetError(f"This set has no class {', '.join(unknown)}. It has: {', '.join(self.classes)}.")
+        return [places[name] for name in names]
+
+    def _relabelled(self, names: Sequence[str], classes: tuple[str, ...]) -> "Dataset":
+        """Class i is now called `names[i]`, and is dropped if that is not among `classes`."""
+        places = {name: place for place, name in enumerate(classes)}
+        table = np.array([*(places.get(name, _DROPPED) for name in names), ANY_CLASS])  # ANY_CLASS indexes the last
+        splits = {split: [_relabel(sample, table) for sample in samples] for split, samples in self.splits.items()}
+        return Dataset(classes, splits, self.problems)
+
+
+def _relabel(sample: Sample, table: np.ndarray) -> Sample:
+    labels = table[sample.labels]
+    keep = labels != _DROPPED
+    changes = {name: values[keep] for name in _PER_BOX if (values := getattr(sample, name)) is not None}
+    if sample.region_labels is not None:
+        crowds = table[sample.region_labels]
+        changes |= {"regions": sample.regions[crowds != _DROPPED], "region_labels": crowds[crowds != _DROPPED]}
+    return replace(sample, labels=labels[keep], **changes)
+
+
+def loosely(name: str) -> str:
+    """What near-twin names share: `Traffic_Light` and `traffic light` give the same."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def match_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
+    """The place in `classes` of each name that is there: as it is spelt, else of its only near twin."""
+    exact = {name: place for place, name in enumerate(classes)}
+    twins: dict[str, list[int]] = {}
+    for name, place in exact.items():
+        twins.setdefault(loosely(name), []).append(place)
+    found = {name: [exact[name]] if name in exact else twins.get(loosely(name), []) for name in names}
+    return {name: places[0] for name, places in found.items() if len(places) == 1}

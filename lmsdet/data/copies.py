@@ -1,0 +1,60 @@
+"""Copies of one picture, which must not be on both sides of a split."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
+
+from lmsdet.data.dataset import Dataset
+
+VALIDATION_SHARE = 0.15
+MAX_VALIDATION = 2000  # pictures; more would slow every epoch and tell little more
+
+
+def group_copies(paths: Iterable[Path]) -> list[list[Path]]:
+    """Each distinct path, in one group with those of the same bytes or, from Roboflow, the same name before `.rf.`."""
+    groups = {path: [path] for path in paths}
+    same_name = _shared((path for path in groups if ".rf." in path.name), lambda path: path.name.partition(".rf.")[0])
+    same_length = _shared(groups, lambda path: path.stat().st_size)
+    same_bytes = [copies for candidates in same_length for copies in _shared(candidates, _digest)]
+    for first, *others in same_name + same_bytes:
+        for other in others:
+            small, large = sorted((groups[first], groups[other]), key=len)
+            if small is not large:
+                large += small
+                groups.update(dict.fromkeys(small, large))
+    return list({id(group): group for group in groups.values()}.values())
+
+
+def with_validation(dataset: Dataset) -> Dataset:
+    """Where there is no val split, cut one from train. Names decide, so it holds when the set moves or grows a little."""
+    train = dataset.splits.get("train")
+    if not train or "val" in dataset.splits:
+        return dataset
+    groups = sorted(group_copies(sample.path for sample in train), key=_rank)
+    wanted = min(max(round(VALIDATION_SHARE * len(train)), 1), MAX_VALIDATION)
+    held: set[Path] = set()
+    for group in groups:
+        if len(held) < wanted and len(held) + len(group) <= len(train) / 2:
+            held.update(group)
+    if not held:
+        return dataset
+    cut = {"train": [s for s in train if s.path not in held], "val": [s for s in train if s.path in held]}
+    return Dataset(dataset.classes, cut | dataset.splits | cut, dataset.problems)
+
+
+def _shared(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
+    """The groups of two or more that have the same key."""
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def _rank(group: list[Path]) -> bytes:
+    name = min(path.stem.partition(".rf.")[0] for path in group)
+    return hashlib.sha256(name.encode(errors="replace")).digest()

@@ -1,0 +1,96 @@
+"""`read_dataset`: recognise a set's format, and read it."""
+
+import logging
+import operator
+import os
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from pathlib import Path
+
+from lmsdet.core.errors import DatasetError
+from lmsdet.core.files import StrPath
+from lmsdet.data.coco import read_coco
+from lmsdet.data.collector import Collector
+from lmsdet.data.copies import with_validation
+from lmsdet.data.dataset import Dataset
+from lmsdet.data.kitti import read_kitti
+from lmsdet.data.problems import list_problems
+from lmsdet.data.tree import ROLE, Tree
+from lmsdet.data.yolo import NAMES_FILE, read_darknet
+
+PROBLEMS_LOGGED = 10
+log = logging.getLogger("lmsdet")
+
+
+def read_dataset(
+    *paths: StrPath, classes: Iterable[str] | None = None, rename: Mapping[str, str] | None = None, quiet: bool = False
+) -> Dataset:
+    """Read VOC, YOLO, COCO or KITTI labels from each folder or index file, and join the sets.
+
+    `rename` maps old class names to new ones, and merges those that meet; `classes` then picks and orders them.
+    What can't be used is left out, listed in the result's `problems` and, unless `quiet`, logged.
+    """
+    if not paths:
+        raise DatasetError("Give at least one folder of labelled pictures, or its YAML or JSON file.")
+    dataset = reduce(operator.add, (_read_set(Path(os.path.abspath(Path(p).expanduser()))) for p in paths))  # noqa: PTH100
+    if dataset.problems and not quiet:
+        listed = list_problems(dataset.problems, PROBLEMS_LOGGED)
+        log.warning("Not everything could be used as it lies. `lmsdet check` lists it all.\n%s", listed)
+    if rename:
+        dataset = dataset.rename(rename)
+    return dataset if classes is None else dataset.pick(classes)
+
+
+def _read_set(path: Path) -> Dataset:
+    collector = Collector()
+    try:
+        if not path.exists():
+            raise DatasetError(f"{path} does not exist. Check the path.")
+        recognised = _read_folder(path, collector) if path.is_dir() else _read_index(path, collector)
+        dataset = with_validation(collector.dataset())
+    except OSError as error:
+        raise DatasetError(f"{error.filename or path} can't be opened: {error.strerror}. Check the path.") from error
+    if len(dataset):
+        if "val" in dataset.splits and "val" not in collector.splits:
+            log.info("%s names no val split, so %d pictures of train are set aside.", path, len(dataset["val"]))
+        return dataset
+    if recognised or dataset.problems:
+        raise DatasetError(
+            f"{path} has no picture that can be used.\n{list_problems(dataset.problems, PROBLEMS_LOGGED)}"
+        )
+    raise DatasetError(
+        f"{path} is not a label set. Give the folder that holds both the pictures and their VOC, YOLO, COCO or KITTI "
+        "labels, or its YAML, JSON or class-names file."
+    )
+
+
+def _read_folder(root: Path, collector: Collector) -> bool:
+    """A folder that holds several formats is read as the first of YOLO with YAML, COCO, VOC, KITTI and Darknet."""
+    from lmsdet.data.voc import read_voc  # lxml and PyYAML load only when a set is read
+    from lmsdet.data.yolo_yaml import find_yaml, read_yaml
+
+    tree = Tree(root)
+    if tree.ending(".txt") and (index := find_yaml(tree)):
+        read_yaml(index, collector)
+        return True
+    return any(read(tree, collector) for read in (read_coco, read_voc, read_kitti, read_darknet))
+
+
+def _read_index(path: Path, collector: Collector) -> bool:
+    from lmsdet.data.yolo_yaml import SUFFIXES, read_yaml
+
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES:
+        read_yaml(path, collector)
+        return True
+    if suffix == ".json":
+        return read_coco(_around(path), collector, [path])
+    if suffix == ".data" or NAMES_FILE.fullmatch(path.name):
+        return read_darknet(_around(path), collector, None if suffix == ".data" else path)
+    return False
+
+
+def _around(index: Path) -> Tree:
+    """The set that an index file belongs to: its folder, or the one above for such a folder as `annotations`."""
+    tree = Tree(index.parent)
+    return Tree(index.parent.parent) if not tree.pictures and ROLE.fullmatch(index.parent.name.lower()) else tree

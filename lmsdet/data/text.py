@@ -1,0 +1,47 @@
+"""Label files as bytes, rows and numbers."""
+
+import math
+import re
+from pathlib import Path
+
+from lmsdet.data.problems import Unusable
+
+MAX_LABEL_BYTES = 32 * 2**20  # one picture's labels, or a YAML file
+MAX_INDEX_BYTES = 2 * 2**30  # a file about a whole set; COCO's largest is under half a GiB
+
+_SEPARATORS = str.maketrans(",;|\"'", "     ")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
+_OTHER_SEPARATOR = re.compile(r"\d\"?[\s;|]+\"?[-\d]")
+
+
+def read_bytes(path: Path, limit: int = MAX_LABEL_BYTES) -> bytes:
+    if path.stat().st_size > limit:
+        raise Unusable(f"is past the limit of {limit >> 20:,} MiB. Split it.")
+    return path.read_bytes()
+
+
+def read_rows(path: Path, limit: int = MAX_LABEL_BYTES) -> list[tuple[int, str]]:
+    """The line number and text of each row that holds more than separators."""
+    try:
+        lines = read_bytes(path, limit).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise Unusable("is not UTF-8 text. Save it again as UTF-8.") from error
+    return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.translate(_SEPARATORS).strip()]
+
+
+def split_row(row: str) -> list[str]:
+    """The fields before any `#`. A comma is a decimal mark where something else parts the numbers and none has a dot."""
+    row = row.partition("#")[0]
+    if "," in row and "." not in row and _OTHER_SEPARATOR.search(row):
+        row = _DECIMAL_COMMA.sub(".", row)
+    return row.translate(_SEPARATORS).split()
+
+
+def number(value: object, what: str) -> float:
+    """A finite number, from a number or its text."""
+    try:
+        if isinstance(value, str | int | float) and math.isfinite(result := float(value)):
+            return result
+    except (ValueError, OverflowError):
+        pass
+    raise Unusable(f"{what} is missing." if value in (None, "") else f"{what} is {value!r:.40}, not a number.")
