@@ -1,0 +1,58 @@
+"""A zone's outline, in fractions of the frame: x from the left, y from the top."""
+
+import re
+from itertools import combinations
+from typing import Any
+
+import cv2
+import numpy as np
+
+from lmsdet.core.boxes import TINY
+
+Polygon = tuple[tuple[float, float], ...]
+
+WHOLE_FRAME: Polygon = ((0, 0), (1, 0), (1, 1), (0, 1))
+MAX_POINTS = 200
+
+
+def parse_polygon(given: Any) -> Polygon:
+    """From "x,y,x,y,...", a flat list of numbers, or a list of pairs. Raises a ValueError that names the remedy."""
+    try:
+        numbers = np.array(re.findall(r"[^\s,;()\[\]]+", given) if isinstance(given, str) else given, float)
+    except (TypeError, ValueError):
+        numbers = np.empty(0)
+    if numbers.shape[1:] not in ((), (2,)) or numbers.size % 2 or not 3 <= numbers.size // 2 <= MAX_POINTS:
+        raise ValueError(f"Give 3 to {MAX_POINTS} corners as x,y,x,y,..., such as 0,0.5,1,0.5,1,1,0,1.")
+    points = numbers.reshape(-1, 2)
+    for x, y in points:
+        if not (0 <= x <= 1 and 0 <= y <= 1):
+            raise ValueError(
+                f"The point ({x:g}, {y:g}) is outside the frame. Points are fractions from 0 to 1, with a decimal "
+                "point. If these are pixels, divide x by the frame's width and y by its height."
+            )
+    if _crosses_itself(points):
+        raise ValueError("The outline crosses itself. Give the corners in order, going round the zone.")
+    if cv2.contourArea(points.astype(np.float32)) < 1e-6:
+        raise ValueError("The zone has no area. Give corners that are not on one line.")
+    return tuple((x, y) for x, y in points.tolist())
+
+
+def feet(boxes: np.ndarray) -> np.ndarray:
+    """The middle of each box's lower edge, (N, 4) -> (N, 2)."""
+    return np.stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3]], axis=1)
+
+
+def stands_in(polygon: Polygon, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Which `boxes` (N, 4), in pixels of a frame of `size`, have their foot point in the polygon or on its edge."""
+    outline = np.array(polygon, np.float32)
+    return np.array([cv2.pointPolygonTest(outline, foot, False) >= 0 for foot in (feet(boxes) / size).clip(0, 1)], bool)
+
+
+def _crosses_itself(points: np.ndarray) -> bool:
+    def parts(edge: np.ndarray, ends: np.ndarray) -> bool:
+        """Whether the two `ends` lie on either side of the line through `edge`."""
+        (dx, dy), offsets = edge[1] - edge[0], ends - edge[0]
+        return (dx * offsets[:, 1] - dy * offsets[:, 0]).prod() < -TINY
+
+    edges = np.stack([points, np.roll(points, -1, axis=0)], axis=1)
+    return any(parts(a, b) and parts(b, a) for a, b in combinations(edges, 2))
