@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lmsdet.data.collector import Box, Collector, Labels, class_name
+from lmsdet.data.pairing import note_unlabelled_folders
 from lmsdet.data.problems import Unusable
 from lmsdet.data.text import MAX_INDEX_BYTES, number, read_bytes
 from lmsdet.data.tree import Tree, split_named
@@ -37,10 +38,12 @@ def read_coco(tree: Tree, collector: Collector, files: Sequence[Path] = ()) -> b
             if sections := _load(file):
                 recognised = True
                 _collect(file, sections, tree, used, collector)
-    folders = {picture.parent for picture in used} if whole else set()  # one file may well list a part of a folder
-    for path in tree.pictures:
-        if path.parent in folders and path not in used:
-            collector.note(path, "is not among the JSON's images, so it is left out.")
+    if recognised and whole:  # one file alone may well list a part of the pictures
+        folders = {picture.parent for picture in used}
+        note_unlabelled_folders(tree, folders, collector)
+        for path in tree.pictures:
+            if path.parent in folders and path not in used:
+                collector.note(path, "is not among the JSON's images, so it is left out.")
     return recognised
 
 

@@ -53,7 +53,7 @@ class Collector:
 
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self.splits: dict[str, list[Sample]] = {}
+        self._splits: dict[str, list[Sample]] = {}
         self._labels: dict[str, int] = {}
         self._declared = False
 
@@ -95,7 +95,7 @@ class Collector:
         try:
             header = read_header(picture)
         except ImageError as error:
-            self.note(picture, str(error).removeprefix(f"{picture} "))
+            self.problems.append(Problem.of_picture(picture, error))
             return
         exif = not (header.turned and labels.size == header.stored_size != header.size())
         width, height = size = header.size(exif)
@@ -111,10 +111,10 @@ class Collector:
 
         sample = self._sample(picture, size, exif, [box for _, box in self.parse(source, labels.boxes, fitted)])
         for split in splits:
-            self.splits.setdefault(split, []).append(sample)
+            self._splits.setdefault(split, []).append(sample)
 
     def dataset(self) -> Dataset:
-        dataset = Dataset(list(self._labels), {k: self.splits[k] for k in SPLITS if k in self.splits}, self.problems)
+        dataset = Dataset(list(self._labels), {k: self._splits[k] for k in SPLITS if k in self._splits}, self.problems)
         return dataset if self._declared else dataset.pick(sorted(self._labels))
 
     def _label(self, name: str) -> int:

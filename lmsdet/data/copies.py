@@ -1,6 +1,7 @@
 """Copies of one picture, which must not be on both sides of a split."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
@@ -27,7 +28,7 @@ def group_copies(paths: Iterable[Path]) -> list[list[Path]]:
 
 
 def with_validation(dataset: Dataset) -> Dataset:
-    """Where there is no val split, cut one from train. Names decide, so it holds when the set moves or grows a little."""
+    """Where there is no val split, cut one from train. Names decide, so it holds when the set moves."""
     train = dataset.splits.get("train")
     if not train or "val" in dataset.splits:
         return dataset
@@ -39,8 +40,12 @@ def with_validation(dataset: Dataset) -> Dataset:
             held.update(group)
     if not held:
         return dataset
+    logging.getLogger("lmsdet").info(
+        "No val split is named, so %d of %d pictures are set aside.", len(held), len(train)
+    )
     cut = {"train": [s for s in train if s.path not in held], "val": [s for s in train if s.path in held]}
-    return Dataset(dataset.classes, cut | dataset.splits | cut, dataset.problems)
+    others = {split: samples for split, samples in dataset.splits.items() if split != "train"}
+    return Dataset(dataset.classes, cut | others, dataset.problems)
 
 
 def _shared(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,34 +14,35 @@ from lmsdet.data.tree import Tree, key, split_named
 
 Members = Mapping[Path, Sequence[str]]  # the splits of each picture that is in one
 _PRESENCE_FLAG = re.compile(r"\s+(-1|0|1)$")  # ends each row of VOC's per-class lists
-_NOT_LABELS = re.compile(r"(readme|licen[cs]e|requirements).*|(predefined_)?classes\.txt|labels\.txt", re.IGNORECASE)
+_NOTES = re.compile(r"(readme|licen[cs]e|requirements).*|(predefined_)?classes\.txt|labels\.txt", re.IGNORECASE)
 
 
 def text_labels(tree: Tree) -> list[Path]:
     """The text files that are named after a picture, or lie among such files and are no list or note."""
-    texts = [path for path in tree.ending(".txt") if not _image_sets(path) and "calib" not in path.parent.name]
+    texts = [p for p in tree.ending(".txt") if not (_image_sets(p) or "calib" in p.parent.name or _is_list(tree, p))]
     named = {path for path in texts if tree.at(path.with_suffix("")) or tree.like(path.with_suffix(""))}
     folders = {path.parent for path in named}
-    return [
-        path
-        for path in texts
-        if path in named or (path.parent in folders and not (_NOT_LABELS.fullmatch(path.name) or _is_list(tree, path)))
-    ]
+    return [path for path in texts if path in named or (path.parent in folders and not _NOTES.fullmatch(path.name))]
 
 
 def collect_pairs(
     tree: Tree, files: Sequence[Path], read: Callable[[Path], Labels], collector: Collector,
     members: Members | None = None, missing_is_empty: bool = False,
 ) -> None:  # fmt: skip
-    """Add every picture that one of the label `files` belongs to, and note all that is left over."""
+    """Add every picture that one of the label `files` belongs to, and note all that is left over.
+
+    A folder with no label at all is left out even if `missing_is_empty`, unless the caller's `members` name it.
+    """
+    if not files:
+        collector.note(tree.root, "has no label file that is named after one of its pictures.")
+        return
     pairs = _pair(tree, files, collector)
-    labelled, taken = {picture.parent for picture in pairs}, {key(picture) for picture in pairs}
+    labelled, taken = {picture.parent for picture in chain(pairs, members or ())}, set(map(key, pairs))
+    unlabelled = f"has no {files[0].suffix} label file"
     members = _members(tree, collector) if members is None else members
-    bare = Counter[Path]()
-    for picture in tqdm(tree.pictures, "Reading", unit=" pictures", delay=2, leave=False, disable=None):
-        if picture not in pairs and picture.parent not in labelled:
-            bare[picture.parent] += 1
-        elif picture not in members:
+    pictures = [picture for picture in tree.pictures if picture.parent in labelled]
+    for picture in tqdm(pictures, "Reading", unit=" pictures", delay=2, leave=False, disable=None):
+        if picture not in members:
             collector.note(picture, "is in no split's list, so it is left out.")
         elif picture in pairs:
             with collector.noting(pairs[picture]):
@@ -48,12 +50,17 @@ def collect_pairs(
         elif key(picture) in taken:
             collector.note(picture, "is left out: another picture of this name took the label file. Rename one.")
         elif missing_is_empty:
-            collector.note(picture, "has no label file, so it counts as background. An empty file says so for sure.")
+            collector.note(picture, f"{unlabelled}, so it counts as background. An empty file says so for sure.")
             collector.add(picture, members[picture], picture, Labels())
         else:
-            collector.note(picture, "has no label file, so it is left out.")
-    for folder, count in bare.items():
-        collector.note(folder, f"none of the pictures here ({count:,}) has a label file, so they are left out.")
+            collector.note(picture, f"{unlabelled}, so it is left out.")
+    note_unlabelled_folders(tree, labelled, collector)
+
+
+def note_unlabelled_folders(tree: Tree, labelled: set[Path], collector: Collector) -> None:
+    for folder, count in Counter(picture.parent for picture in tree.pictures).items():
+        if folder not in labelled:
+            collector.note(folder, f"none of the pictures here ({count:,}) has a label, so they are left out.")
 
 
 def _pair(tree: Tree, files: Sequence[Path], collector: Collector) -> dict[Path, Path]:

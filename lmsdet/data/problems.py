@@ -12,8 +12,15 @@ class Problem(NamedTuple):
     line: int | None
     cause: str
 
+    @classmethod
+    def of_picture(cls, path: Path, error: Exception) -> "Problem":
+        return cls(path, None, str(error).removeprefix(f"{path} "))
+
     def __str__(self) -> str:
         return printable(f"{self.path}{f':{self.line}' if self.line else ''}: {self.cause}")
+
+    def to_dict(self) -> dict[str, str | int | None]:
+        return {"path": str(self.path), "line": self.line, "cause": self.cause}
 
 
 class Unusable(Exception):

@@ -14,6 +14,7 @@ from lmsdet.data.collector import Collector
 from lmsdet.data.copies import with_validation
 from lmsdet.data.dataset import Dataset
 from lmsdet.data.kitti import read_kitti
+from lmsdet.data.pairing import text_labels
 from lmsdet.data.problems import list_problems
 from lmsdet.data.tree import ROLE, Tree
 from lmsdet.data.yolo import NAMES_FILE, read_darknet
@@ -32,7 +33,9 @@ def read_dataset(
     """
     if not paths:
         raise DatasetError("Give at least one folder of labelled pictures, or its YAML or JSON file.")
-    dataset = reduce(operator.add, (_read_set(Path(os.path.abspath(Path(p).expanduser()))) for p in paths))  # noqa: PTH100
+    sets = [_read_set(Path(os.path.abspath(Path(path).expanduser()))) for path in paths]  # noqa: PTH100 (keeps links)
+    val_given_apart = any("val" in each.splits and "train" not in each.splits for each in sets)
+    dataset = reduce(operator.add, sets if val_given_apart else map(with_validation, sets))
     if dataset.problems and not quiet:
         listed = list_problems(dataset.problems, PROBLEMS_LOGGED)
         log.warning("Not everything could be used as it lies. `lmsdet check` lists it all.\n%s", listed)
@@ -47,12 +50,9 @@ def _read_set(path: Path) -> Dataset:
         if not path.exists():
             raise DatasetError(f"{path} does not exist. Check the path.")
         recognised = _read_folder(path, collector) if path.is_dir() else _read_index(path, collector)
-        dataset = with_validation(collector.dataset())
     except OSError as error:
         raise DatasetError(f"{error.filename or path} can't be opened: {error.strerror}. Check the path.") from error
-    if len(dataset):
-        if "val" in dataset.splits and "val" not in collector.splits:
-            log.info("%s names no val split, so %d pictures of train are set aside.", path, len(dataset["val"]))
+    if len(dataset := collector.dataset()):
         return dataset
     if recognised or dataset.problems:
         raise DatasetError(
@@ -67,10 +67,10 @@ def _read_set(path: Path) -> Dataset:
 def _read_folder(root: Path, collector: Collector) -> bool:
     """A folder that holds several formats is read as the first of YOLO with YAML, COCO, VOC, KITTI and Darknet."""
     from lmsdet.data.voc import read_voc  # lxml and PyYAML load only when a set is read
-    from lmsdet.data.yolo_yaml import find_yaml, read_yaml
+    from lmsdet.data.yolo_yaml import SUFFIXES, find_yaml, read_yaml
 
     tree = Tree(root)
-    if tree.ending(".txt") and (index := find_yaml(tree)):
+    if tree.ending(*SUFFIXES) and (text_labels(tree) or not tree.pictures) and (index := find_yaml(tree)):
         read_yaml(index, collector)
         return True
     return any(read(tree, collector) for read in (read_coco, read_voc, read_kitti, read_darknet))

@@ -30,7 +30,7 @@ def read_rows(path: Path, limit: int = MAX_LABEL_BYTES) -> list[tuple[int, str]]
 
 
 def split_row(row: str) -> list[str]:
-    """The fields before any `#`. A comma is a decimal mark where something else parts the numbers and none has a dot."""
+    """The fields before any `#`. A comma is a decimal mark if something else parts the numbers and none has a dot."""
     row = row.partition("#")[0]
     if "," in row and "." not in row and _OTHER_SEPARATOR.search(row):
         row = _DECIMAL_COMMA.sub(".", row)

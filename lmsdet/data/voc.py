@@ -6,7 +6,7 @@ from pathlib import Path
 from lxml import etree
 
 from lmsdet.data.collector import Box, Collector, Labels, class_name
-from lmsdet.data.pairing import collect_pairs
+from lmsdet.data.pairing import collect_pairs, text_labels
 from lmsdet.data.problems import Unusable
 from lmsdet.data.text import number, read_bytes
 from lmsdet.data.tree import Tree
@@ -15,9 +15,9 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read_voc(tree: Tree, collector: Collector) -> bool:
-    """False if no XML file is named after a picture."""
+    """False if no XML file is named after a picture, or more text files are."""
     files = tree.ending(".xml")
-    if not any(tree.like(file.with_suffix("")) for file in files):
+    if not any(tree.like(file.with_suffix("")) for file in files) or len(text_labels(tree)) > len(files):
         return False
     parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
     collect_pairs(tree, files, partial(_read, parser, collector), collector)

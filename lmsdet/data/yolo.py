@@ -13,7 +13,7 @@ from lmsdet.data.problems import Problem, Unusable
 from lmsdet.data.text import number, read_rows, split_row
 from lmsdet.data.tree import Tree
 
-NAMES_FILE = re.compile(r".*\.names|classes\.txt|_darknet\.labels", re.IGNORECASE)
+NAMES_FILE = re.compile(r".*\.names|(classes|labels)\.txt|_darknet\.labels", re.IGNORECASE)
 OVERHANG = 0.5  # how far past the picture a fraction may reach before it is taken for pixels
 Names = Mapping[int, str]
 
