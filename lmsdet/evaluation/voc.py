@@ -1,33 +1,53 @@
-"""VOC2007's 11-point mAP."""
+"""Pascal VOC's rules: 2007's 11-point AP, and 2012's area under the curve."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from lmsdet.core.boxes import pairwise_iou
 from lmsdet.core.detections import Detections
 from lmsdet.data.dataset import Dataset
+from lmsdet.evaluation.ranking import Ranking, Scores, class_aps, mean, rank
+from lmsdet.evaluation.trial import Trial, overlapping
+
+OVERLAP = 0.5
+POINTS_2007 = 11
+
+
+class Matches(NamedTuple):
+    """For each detection: the box of `truth` that it is the first to find, or -1, and whether it is ignored."""
+
+    boxes: np.ndarray
+    ignored: np.ndarray
+
+    def rankings(self, trial: Trial) -> list[Ranking]:
+        return rank(trial, self.boxes[None] >= 0, self.ignored[None], ~trial.difficult)
+
+
+def match(trial: Trial) -> Matches:
+    """A detection takes the box of its class that it overlaps most, and a repeat is false.
+
+    It is ignored if that box is difficult or, having none, it lies half inside a crowd or DontCare area.
+    """
+    best = overlapping(trial.found, trial.truth, OVERLAP, same_class=True).best()
+    ignored = trial.in_regions(lambda share: share >= OVERLAP)
+    ignored[best.first] = trial.difficult[best.second]
+    best = best.take(~trial.difficult[best.second])
+    taken, earliest = np.unique(best.second, return_index=True)
+    boxes = np.full(len(trial.scores), -1)
+    boxes[best.first[earliest]] = taken
+    return Matches(boxes, ignored)
+
+
+def score_voc(trial: Trial, points: int | None = POINTS_2007) -> Scores:
+    weighted = partial(class_aps, match(trial).rankings(trial), points)
+    return Scores(weighted(np.ones(len(trial.samples), int)), {}, weighted)
 
 
 def mean_average_precision(dataset: Dataset, detections: Sequence[Detections]) -> float:
-    """From 0 to 1, over the classes that have a box. `detections` holds one for each sample, in order."""
-    rows: dict[str, list[tuple[float, bool]]] = {name: [] for name in dataset.classes}
-    counts = np.zeros(len(rows), int)
-    for sample, found in zip(dataset, detections, strict=True):
-        np.add.at(counts, sample.labels[~sample.difficult], 1)
-        same = found.names[:, None] == np.array(dataset.classes, object)[sample.labels]
-        overlaps = np.pad(pairwise_iou(found.boxes, sample.boxes) * same, [(0, 0), (0, 1)])
-        taken = set()
-        for name, score, best, overlap in zip(
-            found.names, found.scores, overlaps.argmax(1), overlaps.max(1), strict=True
-        ):
-            if name in rows and not (overlap >= 0.5 and sample.difficult[best]):
-                rows[name].append((score, overlap >= 0.5 and best not in taken))
-                if overlap >= 0.5:
-                    taken.add(best)
-    precisions = []
-    for scored, count in zip(rows.values(), counts, strict=True):
-        hits = np.cumsum([hit for _, hit in sorted(scored, key=lambda row: -row[0])])
-        precision = hits / np.arange(1, len(hits) + 1)
-        precisions += [precision[hits * 10 >= tenth * count].max(initial=0) for tenth in range(11) if count]
-    return float(np.mean(precisions))
+    """VOC2007's mAP from 0 to 1, over the model's classes that have a box; 0 if none has.
+
+    `detections` holds one for each sample, in order.
+    """
+    return float(np.nan_to_num(mean(score_voc(Trial(dataset, detections)).ap)))

@@ -1,0 +1,64 @@
+"""COCO's rules, as hotcoco applies them: AP over the overlaps 0.5 to 0.95, and by object size."""
+
+from functools import partial
+
+import numpy as np
+
+from lmsdet.core.boxes import area
+from lmsdet.data.dataset import ANY_CLASS
+from lmsdet.evaluation.ranking import Scores, class_aps, rank
+from lmsdet.evaluation.trial import Boxes, Trial
+
+POINTS = 101
+OVERLAPS = {"AP50": 0, "AP75": 5}  # places among the library's ten overlaps
+SIZES = {"small": 1, "medium": 2, "large": 3}  # and among its size bands, after "all"
+
+
+def score_coco(trial: Trial) -> Scores:
+    """Difficult boxes and DontCare areas count as crowds. An object with no mask has its box's area."""
+    import hotcoco
+
+    truth, crowd, areas = _with_crowds(trial)
+    images = [{"id": place, "width": s.size[0], "height": s.size[1]} for place, s in enumerate(trial.samples)]
+    categories = [{"id": label, "name": name} for label, name in enumerate(trial.classes)]
+    labelled = hotcoco.COCO.from_arrays(
+        images, categories, truth.pictures, truth.labels, _xywh(truth), area=areas, iscrowd=crowd
+    )
+    results = np.column_stack([trial.found.pictures, _xywh(trial.found), trial.scores, trial.found.labels])
+    whole = hotcoco.COCOeval(labelled, labelled.load_res(results), "bbox")
+    whole.evaluate()
+    whole.accumulate()
+    precision = (whole.eval or {})["precision"][..., -1].mean(1)  # (overlaps, classes, sizes), at 100 detections
+    precision[(precision < 0) | ~trial.known[:, None]] = np.nan
+    details = {name: precision[place, :, 0] for name, place in OVERLAPS.items()}
+    details |= {name: precision[..., place].mean(0) for name, place in SIZES.items()}
+
+    # The bootstrap needs each verdict, and reading those is slow. Only detections that may match are asked about.
+    asked = np.flatnonzero(np.isin(trial.found.keys, truth.keys))
+    part = hotcoco.COCOeval(labelled, labelled.load_res(results[asked]), "bbox")
+    part.params.area_rng, part.params.area_rng_lbl = part.params.area_rng[:1], ["all"]
+    part.evaluate()
+    hits, ignored = np.zeros((2, len(precision), len(results)), bool)
+    ignored[:, asked] = True  # as are those past the limit of 100, which get no verdict
+    for verdicts in part.eval_imgs:
+        if verdicts and verdicts["dtIds"]:
+            rows = asked[np.subtract(verdicts["dtIds"], 1)]
+            hits[:, rows], ignored[:, rows] = verdicts["dtMatched"], verdicts["dtIgnore"]
+    rankings = rank(trial, hits & ~ignored, ignored, ~trial.difficult)
+    return Scores(precision[..., 0].mean(0), details, partial(class_aps, rankings, POINTS))
+
+
+def _with_crowds(trial: Trial) -> tuple[Boxes, np.ndarray, np.ndarray]:
+    """Objects and then regions, with whether each is a crowd, and its area. DontCare is a crowd of every class."""
+    general, known = trial.regions.labels == ANY_CLASS, np.flatnonzero(trial.known)
+    repeated = trial.regions.take(np.repeat(np.flatnonzero(general), len(known)))
+    parts = trial.truth, trial.regions.take(~general), repeated._replace(labels=np.tile(known, general.sum()))
+    boxes = Boxes(*map(np.concatenate, zip(*parts, strict=True)))
+    extra = (0, len(boxes.labels) - len(trial.difficult))
+    stated = np.pad(trial.column("area"), extra, constant_values=np.nan)
+    crowd = np.pad(trial.difficult, extra, constant_values=True)
+    return boxes, crowd, np.where(np.isnan(stated), area(boxes.corners), stated)
+
+
+def _xywh(boxes: Boxes) -> np.ndarray:
+    return np.hstack([boxes.corners[:, :2], boxes.corners[:, 2:] - boxes.corners[:, :2]])

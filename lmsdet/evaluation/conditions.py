@@ -1,0 +1,56 @@
+"""Synthetic conditions: the same pictures in other light, without colour, or with each object partly hidden."""
+
+import zlib
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from lmsdet.core.images import Picture, to_grey
+from lmsdet.data.dataset import Sample
+
+LOW_GAIN, SENSOR_NOISE = 0.25, 3  # the noise's deviation is in levels out of 255
+STRONG_GAIN, GLARE = 1.8, 40
+HIDDEN = 0.3  # the share of each object that is covered
+COVER = 128
+
+Condition = Callable[[Picture, Sample, np.random.Generator], np.ndarray]
+
+
+def _low_light(picture: Picture, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    noise = SENSOR_NOISE * rng.standard_normal((*picture.pixels.shape[:2], 1), np.float32)
+    return np.rint(picture.pixels * np.float32(LOW_GAIN) + noise).clip(0, 255).astype(np.uint8)
+
+
+def _strong_light(picture: Picture, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    return cv2.convertScaleAbs(picture.pixels, alpha=STRONG_GAIN, beta=GLARE)
+
+
+def _greyscale(picture: Picture, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    return to_grey(picture.pixels)
+
+
+def _occlusion(picture: Picture, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """A grey strip along one side of each box."""
+    pixels = picture.pixels.copy()
+    for box in sample.boxes * np.tile(np.divide(pixels.shape[1::-1], picture.size), 2):
+        edge = rng.integers(4)
+        box[edge] += (1 - HIDDEN) * (box[(edge + 2) % 4] - box[edge])
+        x1, y1, x2, y2 = np.rint(box).astype(int)
+        pixels[y1:y2, x1:x2] = COVER
+    return pixels
+
+
+CONDITIONS: dict[str, Condition] = {
+    "low light": _low_light,
+    "strong light": _strong_light,
+    "greyscale": _greyscale,
+    "partial occlusion": _occlusion,
+}
+
+
+def read_under(condition: str, sample: Sample, at_least: tuple[float, float] | None = None) -> Picture:
+    """As `Sample.read`, under one of `CONDITIONS`. The file's name seeds what is random, so a run repeats."""
+    picture = sample.read(at_least)
+    rng = np.random.default_rng(zlib.crc32(sample.path.name.encode(errors="replace")))
+    return picture._replace(pixels=CONDITIONS[condition](picture, sample, rng))

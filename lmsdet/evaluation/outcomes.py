@@ -1,0 +1,101 @@
+"""What became of each object and each detection at a score threshold, by VOC's matching."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lmsdet.evaluation.trial import Trial, overlapping
+from lmsdet.evaluation.voc import OVERLAP, Matches
+
+
+class Counts(NamedTuple):
+    """Each object is correct, mistaken for another class, or missed. A false alarm is any other wrong detection."""
+
+    correct: int
+    mistaken: int
+    missed: int
+    false_alarms: int
+    detections: int  # all that claim this class: the correct, the false alarms, and other objects mistaken for it
+
+    @property
+    def objects(self) -> int:
+        return self.correct + self.mistaken + self.missed
+
+    @property
+    def precision(self) -> float | None:
+        return _ratio(self.correct, self.detections)
+
+    @property
+    def recall(self) -> float | None:
+        return _ratio(self.correct, self.objects)
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of correct among all outcomes, false alarms included."""
+        return _ratio(self.correct, self.objects + self.false_alarms)
+
+    @property
+    def f1(self) -> float | None:
+        return _ratio(2 * self.correct, self.objects + self.detections)
+
+    def to_dict(self) -> dict[str, float | None]:
+        derived = ("objects", "accuracy", "precision", "recall", "f1")
+        return self._asdict() | {name: getattr(self, name) for name in derived}
+
+
+class Outcomes(NamedTuple):
+    """Rows of a trial's `found`, or for `missed` and `mistaken` of its `truth`. `mistakes[i]` took `mistaken[i]`."""
+
+    correct: np.ndarray
+    mistakes: np.ndarray
+    false_alarms: np.ndarray
+    mistaken: np.ndarray
+    missed: np.ndarray
+
+
+class Judge:
+    def __init__(self, trial: Trial, matches: Matches) -> None:
+        self.trial, self.matches = trial, matches
+        self._counted = ~trial.difficult & trial.known[trial.truth.labels]
+        self._wrong = np.flatnonzero((matches.boxes < 0) & ~matches.ignored)
+        pairs = overlapping(trial.found.take(self._wrong), trial.truth, OVERLAP)
+        pairs = pairs._replace(first=self._wrong[pairs.first])
+        other = trial.found.labels[pairs.first] != trial.truth.labels[pairs.second]
+        self._crossed = pairs.take(other & self._counted[pairs.second])
+
+    def outcomes(self, score: float) -> Outcomes:
+        """Counting the detections that score at least `score`."""
+        shown = int((self.trial.scores >= np.float32(score)).sum())  # as the detector compares its float32 scores
+        correct = np.flatnonzero(self.matches.boxes[:shown] >= 0)
+        unfound = self._counted.copy()
+        unfound[self.matches.boxes[correct]] = False
+        crossed = self._crossed.take((self._crossed.first < shown) & unfound[self._crossed.second]).best()
+        mistaken, earliest = np.unique(crossed.second, return_index=True)
+        unfound[mistaken] = False
+        mistakes = crossed.first[earliest]
+        false_alarms = np.setdiff1d(self._wrong[self._wrong < shown], mistakes, assume_unique=True)
+        return Outcomes(correct, mistakes, false_alarms, mistaken, np.flatnonzero(unfound))
+
+    def total(self, score: float) -> Counts:
+        correct, mistaken, false_alarms, _, missed = map(len, self.outcomes(score))
+        return Counts(correct, mistaken, missed, false_alarms, correct + mistaken + false_alarms)
+
+    def confusion(self, score: float) -> np.ndarray:
+        """Objects by true class (rows) and found class. The last column is the missed, the last row false alarms."""
+        outcomes, truth, found = self.outcomes(score), self.trial.truth.labels, self.trial.found.labels
+        matrix = np.zeros((len(self.trial.classes) + 1,) * 2, int)
+        np.add.at(matrix, (found[outcomes.correct], found[outcomes.correct]), 1)
+        np.add.at(matrix, (truth[outcomes.mistaken], found[outcomes.mistakes]), 1)
+        np.add.at(matrix, (truth[outcomes.missed], -1), 1)
+        np.add.at(matrix, (-1, found[outcomes.false_alarms]), 1)
+        return matrix
+
+
+def class_counts(confusion: np.ndarray) -> list[Counts]:
+    correct, missed = confusion.diagonal(), confusion[:, -1]
+    columns = correct, confusion.sum(1) - correct - missed, missed, confusion[-1], confusion.sum(0)
+    return [Counts(*row) for row in np.column_stack(columns)[:-1].tolist()]
+
+
+def _ratio(part: int, whole: int) -> float | None:
+    return part / whole if whole else None

@@ -1,0 +1,133 @@
+"""A whole set's labels and detections as flat columns, so that scoring needs no loop over pictures."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from lmsdet.core import boxes as bx
+from lmsdet.core.detections import Detections
+from lmsdet.core.errors import DatasetError
+from lmsdet.data.dataset import ANY_CLASS, Dataset, Sample, match_names
+
+PAIRS_AT_ONCE = 500_000  # bounds the memory that crowded pictures take
+Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class Boxes(NamedTuple):
+    """For each of N boxes: its picture's place in the set, its class's place in the set's classes, and its corners."""
+
+    pictures: np.ndarray
+    labels: np.ndarray
+    corners: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Boxes":
+        return Boxes(*(column[rows] for column in self))
+
+    @property
+    def keys(self) -> np.ndarray:
+        """Equal for the boxes of one class in one picture."""
+        return (self.pictures << 32) + self.labels
+
+
+class Pairs(NamedTuple):
+    """Rows of two `Boxes` that overlap, ordered by the first and then the second."""
+
+    first: np.ndarray
+    second: np.ndarray
+    overlap: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Pairs":
+        return Pairs(*(column[rows] for column in self))
+
+    def best(self) -> "Pairs":
+        """Each first box's largest overlap; of equals, the earliest."""
+        order = np.lexsort((-self.overlap, self.first))
+        return self.take(order[np.unique(self.first[order], return_index=True)[1]])
+
+
+class Trial:
+    """`truth` and `regions` are in the set's order; `found` and its `scores` are best first, ties in the set's order.
+
+    Classes are matched by name. Detections of a class that the set lacks are dropped, and `known` marks the set's
+    classes that the model has.
+    """
+
+    def __init__(self, dataset: Dataset, detections: Sequence[Detections]) -> None:
+        self.classes, self.samples = dataset.classes, list(dataset)
+        if len(detections) != len(self.samples):
+            raise DatasetError(f"There are {len(detections)} results for {len(dataset)} pictures. Give one for each.")
+        tables = {names: class_table(names, dataset) for names in {found.classes for found in detections}}
+        self.known = np.isin(np.arange(len(self.classes)), _joined(tables.values(), int))
+        self.truth = _boxes([sample.labels for sample in self.samples], [sample.boxes for sample in self.samples])
+        self.regions = _boxes(list(map(_region_labels, self.samples)), [sample.regions for sample in self.samples])
+        self.difficult = _joined((sample.difficult for sample in self.samples), bool)
+        found = _boxes([tables[one.classes][one.labels] for one in detections], [one.boxes for one in detections])
+        scores = _joined((one.scores for one in detections), float)
+        order = np.argsort(-scores, kind="stable")
+        order = order[found.labels[order] >= 0]
+        self.found, self.scores = found.take(order), scores[order]
+
+    def column(self, field: str) -> np.ndarray:
+        """An optional field of the samples for each box of `truth`: NaN where the format did not give it."""
+        given = ((getattr(sample, field), len(sample.boxes)) for sample in self.samples)
+        return _joined((np.full(count, np.nan) if values is None else values for values, count in given), np.float32)
+
+    def in_regions(self, passes: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """For each detection, whether its share inside a DontCare area, or a crowd of its class, `passes`."""
+        pairs = overlapping(self.found, self.regions, bx.TINY, share_inside)
+        labels = self.regions.labels[pairs.second]
+        applies = (labels == ANY_CLASS) | (labels == self.found.labels[pairs.first])
+        return np.isin(np.arange(len(self.scores)), pairs.first[applies & passes(pairs.overlap)])
+
+
+def class_table(names: Sequence[str], dataset: Dataset) -> np.ndarray:
+    """The place of each of a model's classes among the set's, or -1. At least one must be there."""
+    places = match_names(names, dataset.classes)
+    if not places:
+        raise DatasetError(
+            f"The set's classes ({', '.join(dataset.classes)}) are none of the model's ({', '.join(names)}). "
+            "Rename the set's to match: --rename OLD=NEW, or rename= in read_dataset."
+        )
+    return np.array([places.get(name, -1) for name in names])
+
+
+def share_inside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The share of each box `a` that lies in its box `b`."""
+    return bx.intersection(a, b) / np.maximum(bx.area(a), bx.TINY)
+
+
+def overlapping(a: Boxes, b: Boxes, at_least: float, measure: Measure = bx.iou, same_class: bool = False) -> Pairs:
+    """The pairs of boxes in one picture whose overlap is `at_least` this."""
+    a_keys, b_keys = (a.keys, b.keys) if same_class else (a.pictures, b.pictures)
+    order = np.argsort(b_keys, kind="stable")
+    starts = np.searchsorted(b_keys[order], a_keys)
+    counts = np.searchsorted(b_keys[order], a_keys, "right") - starts
+    before = np.cumsum(counts) - counts
+    cuts = np.flatnonzero(np.diff(before // PAIRS_AT_ONCE)) + 1
+    parts = []
+    for low, high in pairwise([0, *cuts, len(counts)]):
+        first = np.repeat(np.arange(low, high), counts[low:high])
+        second = order[starts[first] + np.arange(len(first)) + before[low : low + 1] - before[first]]
+        pairs = Pairs(first, second, measure(a.corners[first], b.corners[second]))
+        parts.append(pairs.take(pairs.overlap >= at_least))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def rows_by_class(labels: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rows of each of `count` classes, in their order."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=count))[:-1])
+
+
+def _region_labels(sample: Sample) -> np.ndarray:
+    return np.full(len(sample.regions), ANY_CLASS) if sample.region_labels is None else sample.region_labels
+
+
+def _joined(arrays: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+    return np.concatenate([np.zeros(0, dtype), *arrays]).astype(dtype, copy=False)
+
+
+def _boxes(labels: Sequence[np.ndarray], corners: Sequence[np.ndarray]) -> Boxes:
+    pictures = np.repeat(np.arange(len(labels), dtype=np.int64), [len(each) for each in labels])
+    return Boxes(pictures, _joined(labels, int), np.concatenate([np.zeros((0, 4)), *corners]))
