@@ -23,8 +23,7 @@ MAX_BACKLOG = 1.0  # seconds that the decoder may fall behind; after a shorter h
 STREAM_OPTIONS = {
     "rtsp_transport": "tcp",  # UDP loses packets, and the picture smears
     "allowed_media_types": "video",
-    "fpsprobesize": "0",  # frames read only to guess the rate would be old when they came
-    "analyzeduration": "1000000",
+    "analyzeduration": "100000",  # microseconds: the frames read while probing are old when they come
 }
 REMEDIES = {
     "file": "Check the path, and that a player can show it.",
