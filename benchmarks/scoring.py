@@ -1,13 +1,14 @@
 """How reading and scoring grow with a set's size, and scoring's speed beside pycocotools. Prints JSON.
 
 All data is synthetic and seeded. Times are this process's CPU seconds, over all its threads.
+Reading writes 100,000 small files at a time, so on a slow disk set TMPDIR to a folder in memory.
 """
 
 import io
 import json
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -91,31 +92,34 @@ def pycocotools_seconds(dataset: Dataset, detections: list[Detections]) -> tuple
     return round(seconds, 3), float(scorer.stats[0])
 
 
-def measure(small: int) -> dict[str, Any]:
-    """Each pair of times is for `small` pictures, then ten times as many."""
-    sizes = small, GROWTH * small
+def measure_reading(sizes: Sequence[int]) -> dict[str, Any]:
     for format in LABELS:
         reading_seconds(format, 10)  # pays for the imports
-    result: dict[str, Any] = {f"read_{format}": [reading_seconds(format, size) for size in sizes] for format in LABELS}
+    return {f"read_{format}": [reading_seconds(format, size) for size in sizes] for format in LABELS}
+
+
+def measure_scoring(sizes: Sequence[int]) -> dict[str, Any]:
+    """`map_alone` is the best of three, as it is short. pycocotools runs on the first size only."""
     cases = [make_results(size) for size in sizes]
     score_detections(*make_results(10), "coco")
-    result["map_alone"] = [timed(partial(mean_average_precision, *case))[0] for case in cases]
+    alone = [min(timed(partial(mean_average_precision, *case))[0] for _ in range(3)) for case in cases]
+    result: dict[str, Any] = {"map_alone": alone}
     for protocol in ("voc07", "coco"):
         seconds, reports = zip(*(timed(partial(score_detections, *case, protocol)) for case in cases), strict=True)
         result[f"report_{protocol}"] = seconds
-    reference_seconds, reference_map = pycocotools_seconds(*cases[0])
-    comparison = {
-        "pycocotools_seconds": reference_seconds,
-        "coco_map": reports[0].map,
-        "pycocotools_map": reference_map,
-    }
-    return {"pictures": sizes, "seconds": result, **comparison}
+    result["pycocotools"], reference = pycocotools_seconds(*cases[0])
+    return result | {"coco_map": {"lmsdet": reports[0].map, "pycocotools": reference}}
+
+
+PARTS = {"reading": measure_reading, "scoring": measure_scoring}
 
 
 @click.command(help=__doc__)
-@click.option("--pictures", type=click.IntRange(10), default=5000, help="The smaller size.")
-def main(pictures: int) -> None:
-    click.echo(json.dumps(measure(pictures)))
+@click.option("--pictures", type=click.IntRange(10), default=5000, help="The smaller size; the other is ten times it.")
+@click.option("--only", type=click.Choice(list(PARTS)))
+def main(pictures: int, only: str | None) -> None:
+    sizes = pictures, GROWTH * pictures
+    click.echo(json.dumps({"pictures": sizes} | {part: PARTS[part](sizes) for part in ([only] if only else PARTS)}))
 
 
 if __name__ == "__main__":

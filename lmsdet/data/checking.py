@@ -17,7 +17,7 @@ from lmsdet.data.dataset import Dataset, Sample, loosely
 from lmsdet.data.problems import Problem, list_problems, printable
 from lmsdet.data.table import Table, percent
 
-SMALLEST = 8  # input pixels: the finest feature map of any model has a cell of this size
+SMALLEST = 8  # input pixels: a smaller box lies within one cell of a stride-8 feature map
 PERCENTILES = (10, 50, 90)
 MOSTLY_SMALL = 0.1  # the share of such boxes from which the summary gives advice
 LEAKS_SHOWN = 10

@@ -94,8 +94,12 @@ def _names(sections: dict[str, list[Entry]]) -> dict[str, str]:
     categories = sorted(sections["categories"], key=lambda category: _id(category["id"]).zfill(20))
     parents = {str(c.get("supercategory")) for c in categories if c.get("supercategory") != c["name"]}
     boxed = {_id(annotation.get("category_id")) for annotation in sections["annotations"]}
-    real = [c for c in categories if _id(c["id"]) in boxed or str(c["name"]) not in parents]
-    return {_id(category["id"]): class_name(str(category["name"])) for category in real}
+    real = [c for c in categories if _id(c["id"]) in boxed or _name(c) not in parents]
+    return {_id(category["id"]): class_name(_name(category)) for category in real}
+
+
+def _name(category: Entry) -> str:
+    return "" if category["name"] is None else str(category["name"])
 
 
 def _id(value: object) -> str:

@@ -1,6 +1,7 @@
 """From the boxes that a reader finds to checked samples: the rules that all formats share."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from lmsdet.data.problems import Problem, Unusable
 MAX_BOXES = 20_000  # a picture; the densest crowd and aerial sets stay under it
 SPLITS = ("train", "val", "test")
 Row = TypeVar("Row")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Box(NamedTuple):
@@ -43,7 +45,7 @@ class Labels(NamedTuple):
 def class_name(text: str) -> str:
     """Without the differences that can't be seen: stray spaces, and how accents are encoded."""
     name = unicodedata.normalize("NFC", " ".join(text.split()))
-    if not name or not name.isprintable():
+    if not name or _CONTROL.search(name):
         raise Unusable(f"the class name {name!r:.40} is empty or holds control characters.")
     return name
 

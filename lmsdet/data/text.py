@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from lmsdet.data.problems import Unusable
@@ -45,3 +46,11 @@ def number(value: object, what: str) -> float:
     except (ValueError, OverflowError):
         pass
     raise Unusable(f"{what} is missing." if value in (None, "") else f"{what} is {value!r:.40}, not a number.")
+
+
+def numbers(fields: list[str], what: str) -> list[float]:
+    """As `number` for each, but fast on the long rows of polygons."""
+    with suppress(ValueError):
+        if math.isfinite(sum(values := list(map(float, fields)))):
+            return values
+    return [number(field, what) for field in fields]

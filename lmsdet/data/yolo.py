@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from itertools import repeat
 from pathlib import Path
 
 from lmsdet.core.errors import DatasetError
 from lmsdet.data.collector import Box, Collector, Labels, class_name
 from lmsdet.data.pairing import Members, collect_pairs, text_labels
 from lmsdet.data.problems import Problem, Unusable
-from lmsdet.data.text import number, read_rows, split_row
+from lmsdet.data.text import number, numbers, read_rows, split_row
 from lmsdet.data.tree import Tree
 
 NAMES_FILE = re.compile(r".*\.names|(classes|labels)\.txt|_darknet\.labels", re.IGNORECASE)
@@ -67,12 +66,12 @@ def collect_yolo(
 
 def _box(names: Names | None, fields: list[str]) -> Box:
     label = number(fields[0], "the class")
-    values = list(map(number, fields[1:], repeat("a coordinate")))
+    values = numbers(fields[1:], "a coordinate")
     if len(values) < 4 or len(values) % 2:
         raise Unusable(f"has {len(values)} numbers after the class, but a box has 4 and a polygon has x y pairs.")
     if not label.is_integer() or label < 0 or (names is not None and int(label) not in names):
         raise Unusable(f"there is no class {label:g}. Classes count from 0, in the order of their names.")
-    if (extreme := max(values, key=lambda value: abs(value - 0.5))) > 1 + OVERHANG or extreme < -OVERHANG:
+    if (extreme := max(values)) > 1 + OVERHANG or (extreme := min(values)) < -OVERHANG:
         raise Unusable(
             f"holds {extreme:g}, but YOLO labels are fractions from 0 to 1. "
             "If these are pixels, divide x and width by the picture's width, y and height by its height."

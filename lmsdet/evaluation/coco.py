@@ -34,7 +34,7 @@ def score_coco(trial: Trial) -> Scores:
     details |= {name: precision[..., place].mean(0) for name, place in SIZES.items()}
 
     # The bootstrap needs each verdict, and reading those is slow. Only detections that may match are asked about.
-    asked = np.flatnonzero(np.isin(trial.found.keys, truth.keys))
+    asked = np.flatnonzero(np.isin(_keys(trial.found), _keys(truth)))
     part = hotcoco.COCOeval(labelled, labelled.load_res(results[asked]), "bbox")
     part.params.area_rng, part.params.area_rng_lbl = part.params.area_rng[:1], ["all"]
     part.evaluate()
@@ -58,6 +58,11 @@ def _with_crowds(trial: Trial) -> tuple[Boxes, np.ndarray, np.ndarray]:
     stated = np.pad(trial.column("area"), extra, constant_values=np.nan)
     crowd = np.pad(trial.difficult, extra, constant_values=True)
     return boxes, crowd, np.where(np.isnan(stated), area(boxes.corners), stated)
+
+
+def _keys(boxes: Boxes) -> np.ndarray:
+    """Equal for the boxes of one class in one picture."""
+    return (boxes.pictures << 32) + boxes.labels
 
 
 def _xywh(boxes: Boxes) -> np.ndarray:

@@ -51,8 +51,8 @@ class Tally(NamedTuple):
 def score_kitti(trial: Trial) -> Scores:
     """The headline is the moderate level's, as on KITTI's own tables."""
     names = np.array([loosely(name) for name in trial.classes])
-    scored = np.flatnonzero(np.isin(names, list(CLASSES)) & trial.known)
-    if not len(scored):
+    scored = np.flatnonzero(np.isin(names, list(CLASSES)) & trial.known).tolist()
+    if not scored:
         raise DatasetError(
             "KITTI's protocol scores Car, Pedestrian and Cyclist, and the set and the model share none of them. "
             "Choose another protocol."

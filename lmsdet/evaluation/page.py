@@ -22,7 +22,7 @@ from lmsdet.evaluation.report import Report
 from lmsdet.evaluation.tables import headline, tables
 
 WORST = 12
-PICTURE_SIZE = (640, 480)
+PICTURE_SIZE = (520, 520)
 PROBLEMS_SHOWN = 200
 COLOURS = {"missed": 0, "mistaken": 1, "false alarm": 3, "correct": 2}  # labels drawn yellow, violet, red and green
 

@@ -27,7 +27,7 @@ def precision_recall(report: Report) -> Figure:
         axes = figure.add_subplot(rows, columns, place + 1, xlim=(0, 1.03), ylim=(0, 1.03))
         if len(recall):
             axes.stairs(precision, [0, *recall], fill=True, facecolor=f"{INK}22", edgecolor=INK, linewidth=1.2)
-        if counts.detections:
+        if counts.recall is not None and counts.precision is not None:
             axes.plot(counts.recall, counts.precision, "o", color="#d1495b", clip_on=False)
         axes.set(xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
         axes.set_title(_short(trial.classes[label]), fontsize=10, parse_math=False)

@@ -11,7 +11,7 @@ from lmsdet.core.detections import Detections
 from lmsdet.core.errors import DatasetError
 from lmsdet.data.dataset import ANY_CLASS, Dataset, Sample, match_names
 
-PAIRS_AT_ONCE = 500_000  # bounds the memory that crowded pictures take
+PAIRS_AT_ONCE = 50_000  # stays in the cache, and bounds the memory that crowded pictures take
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -23,12 +23,8 @@ class Boxes(NamedTuple):
     corners: np.ndarray
 
     def take(self, rows: np.ndarray) -> "Boxes":
-        return Boxes(*(column[rows] for column in self))
-
-    @property
-    def keys(self) -> np.ndarray:
-        """Equal for the boxes of one class in one picture."""
-        return (self.pictures << 32) + self.labels
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Boxes(*(column.take(rows, 0) for column in self))  # several times faster than indexing
 
 
 class Pairs(NamedTuple):
@@ -79,7 +75,7 @@ class Trial:
         pairs = overlapping(self.found, self.regions, bx.TINY, share_inside)
         labels = self.regions.labels[pairs.second]
         applies = (labels == ANY_CLASS) | (labels == self.found.labels[pairs.first])
-        return np.isin(np.arange(len(self.scores)), pairs.first[applies & passes(pairs.overlap)])
+        return np.bincount(pairs.first[applies & passes(pairs.overlap)], minlength=len(self.scores)) > 0
 
 
 def class_table(names: Sequence[str], dataset: Dataset) -> np.ndarray:
@@ -99,18 +95,19 @@ def share_inside(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def overlapping(a: Boxes, b: Boxes, at_least: float, measure: Measure = bx.iou, same_class: bool = False) -> Pairs:
-    """The pairs of boxes in one picture whose overlap is `at_least` this."""
-    a_keys, b_keys = (a.keys, b.keys) if same_class else (a.pictures, b.pictures)
-    order = np.argsort(b_keys, kind="stable")
-    starts = np.searchsorted(b_keys[order], a_keys)
-    counts = np.searchsorted(b_keys[order], a_keys, "right") - starts
+    """The pairs of boxes in one picture whose overlap is `at_least` this. `b` must be in the set's order."""
+    in_picture = np.bincount(b.pictures, minlength=a.pictures.max(initial=0) + 1)
+    starts, counts = (np.cumsum(in_picture) - in_picture)[a.pictures], in_picture[a.pictures]
     before = np.cumsum(counts) - counts
     cuts = np.flatnonzero(np.diff(before // PAIRS_AT_ONCE)) + 1
     parts = []
     for low, high in pairwise([0, *cuts, len(counts)]):
         first = np.repeat(np.arange(low, high), counts[low:high])
-        second = order[starts[first] + np.arange(len(first)) + before[low : low + 1] - before[first]]
-        pairs = Pairs(first, second, measure(a.corners[first], b.corners[second]))
+        second = starts[first] + np.arange(len(first)) + before[low : low + 1] - before[first]
+        if same_class:
+            same = a.labels[first] == b.labels[second]
+            first, second = first[same], second[same]
+        pairs = Pairs(first, second, measure(a.corners.take(first, 0), b.corners.take(second, 0)))
         parts.append(pairs.take(pairs.overlap >= at_least))
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
