@@ -26,26 +26,26 @@ import lmsdet
 
 Figures = dict[str, Any]
 
-# Of vtest.avi: the road that people cross, and two places where nobody stands.
-ROAD = ((0.5, 0.38), (0.88, 0.38), (0.88, 0.7), (0.5, 0.58))
+# Of vtest.avi. The darkest value of each pixel over the whole clip shows where people go.
 ZONES = {
-    "road": ROAD,
-    "lawn": ((0.02, 0.8), (0.25, 0.8), (0.25, 0.98), (0.02, 0.98)),
-    "wall": "0.42,0,0.75,0,0.75,0.17,0.42,0.17",
+    "road": "0.5,0.38, 0.88,0.38, 0.88,0.7, 0.5,0.58",  # busy nearly throughout
+    "path": "0,0.2, 0.38,0.1, 0.38,0.17, 0,0.27",  # one distant walker
+    "lawn": "0.02,0.8, 0.18,0.8, 0.18,0.98, 0.02,0.98",  # nobody, but a jacket lies there
+    "wall": "0.42,0, 0.75,0, 0.75,0.17, 0.42,0.17",  # nobody
 }
 PERSON = (lb.RED, (60, 40, 80, 90))
 BITS = 10
 
 
 def alarms(folder: Path, video: Path, model: str, **_: Any) -> Figures:
-    """At defaults. `--keep` holds on to the snapshots."""
-    events = lmsdet.watch(video, model, zones=ZONES, snapshots=folder / "snapshots")
-    starts, seconds = dict.fromkeys(ZONES, 0), dict.fromkeys(ZONES, 0.0)
-    for event in events:
-        if event["type"] == "end":
-            starts[event["zone"]] += 1
-            seconds[event["zone"]] = round(seconds[event["zone"]] + event["duration"], 1)
-    return {"alarms": starts, "seconds_in_alarm": seconds}
+    """How many each zone has, and how long they last in all. `--keep` holds on to the snapshots."""
+
+    def tally(**settings: Any) -> Figures:
+        ends = [event for event in lmsdet.watch(video, model, zones=ZONES, **settings) if event["type"] == "end"]
+        lengths = {zone: [end["duration"] for end in ends if end["zone"] == zone] for zone in ZONES}
+        return {zone: {"alarms": len(each), "seconds": round(sum(each), 1)} for zone, each in lengths.items()}
+
+    return {"defaults": tally(snapshots=folder / "snapshots"), "without_crops": tally(crop=False)}
 
 
 def speed(folder: Path, video: Path, model: str, **_: Any) -> Figures:
@@ -70,7 +70,8 @@ def speed(folder: Path, video: Path, model: str, **_: Any) -> Figures:
     return {
         "decoding_alone": timed(decode),
         "whole_frame": timed(lambda: list(lmsdet.watch(clip, detector, snapshots=folder))),
-        "with_a_crop": timed(lambda: list(lmsdet.watch(clip, detector, zones=[ROAD], snapshots=folder))),
+        "every_third_frame": timed(lambda: list(lmsdet.watch(clip, detector, fps=10, snapshots=folder))),
+        "with_a_crop": timed(lambda: list(lmsdet.watch(clip, detector, zones=ZONES["road"], snapshots=folder))),
     }
 
 

@@ -12,7 +12,6 @@ from lmsdet.api.models import is_name
 from lmsdet.core.cards import read_card, zoo_names
 from lmsdet.core.detections import Detections
 from lmsdet.core.files import StrPath
-from lmsdet.runtime.decoder import DEFAULT_SCORE
 from lmsdet.runtime.tiling import default_tile, tile_for
 from lmsdet.video.config import checked, make_config
 from lmsdet.video.search import Detect, Model, Windows
@@ -61,7 +60,7 @@ def _card_defaults(model: Any) -> Mapping[str, Any]:
 
 def _own_model(detector: Detector, camera: Camera) -> Model:
     """The detector's own tiling is left off: it keeps boxes that a seam cuts, and those have no foot point."""
-    options: dict[str, Any] = {"score": camera.score or DEFAULT_SCORE, "tile": False}
+    options: dict[str, Any] = {"score": camera.score, "tile": False}
     tiled = detector.spec.tile is not None if camera.tile is None else camera.tile
     windows = _windows(camera, partial(tile_for, detector.spec) if tiled else None)
     return Model(detector.classes, partial(detector, **options), partial(detector.map, **options), windows)
@@ -70,7 +69,7 @@ def _own_model(detector: Detector, camera: Camera) -> Model:
 def _plain_model(function: Detect, camera: Camera) -> Model:
     def detect(pixels: np.ndarray) -> Detections:
         found = function(pixels)
-        return found[found.scores >= camera.score] if camera.score else found
+        return found[found.scores >= camera.score]
 
     classes = getattr(function, "classes", None) or function(np.zeros((*PLAIN_SIZE, 3), np.uint8)).classes
     windows = _windows(camera, partial(default_tile, size=PLAIN_SIZE) if camera.tile else None)

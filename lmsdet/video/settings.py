@@ -115,7 +115,7 @@ class Looking(Rule):
     """How a camera's frames are searched and judged. A card's `watch` entry holds these."""
 
     model: Annotated[Any, AfterValidator(_model)] = "lms-fast"
-    score: float | None = Field(None, gt=0, le=1)
+    score: float = Field(0.35, gt=0, le=1)  # below a single picture's 0.4, since a box has to last
     tile: bool | None = None
     crop: bool = True
     fps: PositiveFloat | None = None
