@@ -1,15 +1,16 @@
 """Small-object detectors for small devices. Each name is imported on first use, so this import is instant."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lmsdet import callbacks as callbacks
     from lmsdet import zoo as zoo
     from lmsdet.api.detector import Detector as Detector
     from lmsdet.api.evaluate import evaluate as evaluate
     from lmsdet.api.export import export as export
     from lmsdet.api.models import load as load
+    from lmsdet.api.prune import prune as prune
     from lmsdet.api.watch import watch as watch
     from lmsdet.core.detections import Detections as Detections
     from lmsdet.core.errors import LmsdetError as LmsdetError
@@ -17,15 +18,13 @@ if TYPE_CHECKING:
     from lmsdet.data import Sample as Sample
     from lmsdet.data import read_dataset as read_dataset
     from lmsdet.data.augment import Augmentation as Augmentation
+    from lmsdet.pruning.cut import prune_once as prune_once
     from lmsdet.training.recipe import Recipe as Recipe
     from lmsdet.training.run import train as train
 
 __version__ = "0.1.0"
 
-# TensorFlow turns oneDNN on for some processors only. It trains these networks faster on the others too.
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-
-_MODULES = ("zoo",)
+_MODULES = ("callbacks", "zoo")
 _HOMES = {
     "Augmentation": "data.augment",
     "Dataset": "data",
@@ -37,6 +36,8 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "export": "api.export",
     "load": "api.models",
+    "prune": "api.prune",
+    "prune_once": "pruning.cut",
     "read_dataset": "data",
     "train": "training.run",
     "watch": "api.watch",

@@ -1,5 +1,6 @@
 """`DetectionModel`: the `keras.Model` that users hold."""
 
+import hashlib
 import json
 import zipfile
 from collections.abc import Sequence
@@ -22,8 +23,9 @@ from lmsdet.networks.architectures import build_network
 from lmsdet.networks.forward import ON_TENSORFLOW, forward
 from lmsdet.networks.heads import carry_classes
 from lmsdet.runtime.decoder import DEFAULT_SCORE
-from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.runtime.engines import KerasEngine
+from lmsdet.runtime.pipeline import Pipeline
+from lmsdet.runtime.tiling import typical_tile
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import Clock, FiniteLoss, Schedule, Validation, validate
 from lmsdet.training.losses import detection_loss
@@ -42,12 +44,21 @@ class DetectionModel(keras.Model):
 
     @property
     def backbone_is_trained(self) -> bool:
-        return bool(np.any(self.get_layer("stem_norm").moving_variance.numpy() != 1))
+        first, weights = next(iter(self.backbone_sources)), self.named_weights
+        learnt = weights.get(f"{first}/bias", weights.get(f"{first}_norm/moving_mean"))  # both start at 0
+        return bool(np.any(keras.ops.convert_to_numpy(learnt)))
 
     @property
     def named_weights(self) -> dict[str, keras.Variable]:
         """Every weight by "layer/weight", which is how the zoo and checkpoints store them."""
         return {f"{layer.name}/{weight.name}": weight for layer in self.layers for weight in layer.weights}
+
+    def fingerprint(self) -> str:
+        """A short hash of the spec and the weights."""
+        digest = hashlib.sha256(self.spec.to_json().encode())
+        for variable in self.named_weights.values():
+            digest.update(variable.numpy().tobytes())
+        return digest.hexdigest()[:16]
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Any = None) -> dict[str, Tensor]:
         return forward(self, keras.ops.cast(keras.tree.flatten(inputs)[0], self.compute_dtype), bool(training))
@@ -67,9 +78,12 @@ class DetectionModel(keras.Model):
     ) -> Tensor:
         return sum(self.losses, detection_loss(self.spec, y, y_pred))
 
-    def detect(self, image: ImageLike, score: float = DEFAULT_SCORE) -> Detections:
-        """What scores at least `score` in a picture: a path, a Pillow image or a uint8 RGB array."""
-        return Pipeline(KerasEngine(self))(image, score)
+    def detect(self, image: ImageLike, score: float = DEFAULT_SCORE, tile: bool | None = None) -> Detections:
+        """What scores at least `score` in a picture: a path, a Pillow image or a uint8 RGB array.
+
+        `tile` adds overlapping tiles, for small objects in a large frame. By default it is as the model learnt.
+        """
+        return Pipeline(KerasEngine(self))(image, score, tile)
 
     def fit(self, x: Any = None, *args: Any, recipe: Recipe | None = None, **options: Any) -> keras.callbacks.History:
         """Keras's `fit`, which also takes a `Dataset` as `x` and as `validation_data`.
@@ -100,6 +114,10 @@ class DetectionModel(keras.Model):
             closing(batches.stream(clock.step, clock.progress_at)) as stream,
         ):
             return super().fit(stream, steps_per_epoch=per_epoch, callbacks=callbacks, **options)
+
+    def use_tiles(self, dataset: Dataset) -> None:
+        """From now on learn, validate and detect on tiles, of a size that suits this set's frames."""
+        self.spec = replace(self.spec, tile=typical_tile([sample.size for sample in dataset], self.spec.size))
 
     def evaluate(self, x: Any = None, *args: Any, **options: Any) -> Any:
         """Keras's `evaluate`. A `Dataset` gives `{"loss": ..., "map": ...}`; `lmsdet.evaluate` tells much more."""

@@ -31,4 +31,10 @@ def load(path: StrPath) -> "DetectionModel":
 
 
 def as_model(model: "StrPath | DetectionModel") -> "DetectionModel":
-    return load(model) if isinstance(model, str | os.PathLike) else model
+    if isinstance(model, str | os.PathLike):
+        return load(model)
+    if not hasattr(model, "named_weights"):
+        raise ModelError(
+            f"A {type(model).__name__} was given. This needs an lmsdet Keras model, a .keras file or a zoo name."
+        )
+    return model

@@ -1,11 +1,39 @@
 """Options that several commands share."""
 
+import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import click
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+run_folder = click.option(
+    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder."
+)
+tile = click.option(
+    "--tile/--no-tile",
+    default=None,
+    help="Search overlapping tiles too, for small objects.  [default: as the model learnt]",
+)
+
+
+def use_onednn() -> None:
+    """Call before TensorFlow is imported. It turns oneDNN on for some processors only, but others train faster with it.
+
+    The library leaves this to its user, since on those processors oneDNN is very slow on batches of one.
+    """
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+@contextmanager
+def keras_progress() -> Iterator[int]:
+    """Sends what Keras prints to stderr. Yields its `verbose`: a bar on a terminal, else a line an epoch."""
+    with redirect_stdout(sys.stderr):
+        yield 1 if sys.stderr.isatty() else 2
 
 
 class SizeType(click.ParamType):

@@ -1,8 +1,6 @@
 """`lmsdet train`."""
 
 import json
-import sys
-from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,26 +8,29 @@ from typing import Any
 import click
 
 from lmsdet.cli import options
+from lmsdet.cli.data_options import dataset_options, open_dataset
 
 SHARE = click.FloatRange(0, 1)
 
 
 @click.command(short_help="Train a model on labelled pictures.")
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @click.option("--model", default="lms-fast", help="A zoo name, a .keras file or an architecture.")
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder.")
+@options.run_folder
 @click.option("--epochs", type=click.IntRange(1), help="The run's length.  [default: 20]")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="The run's length, instead of --epochs.")
 @click.option("--size", type=options.SizeType(), help="The network's input size.")
-@click.option("--start-size", type=options.SizeType(), help="A smaller, faster size for the first 60% of the run.")
+@click.option("--start-size", type=options.SizeType(), help="A smaller, faster size for the start of the run.")
+@click.option("--start-share", type=float, default=0.6, help="How much of the run that start is.")
 @click.option(
     "--weights", type=click.Choice(["zoo", "imagenet", "random"]),
     help="What a named model starts from.  [default: zoo where it has the name, else imagenet]",
 )  # fmt: skip
 @click.option("--objective", type=click.Choice(["aligned", "multibox"]), help="The loss; multibox is the papers'.")
 @click.option("--greyscale", is_flag=True, default=None, help="Learn, and then detect, without colour.")
-@click.option("--batch-size", type=click.IntRange(1), help="[default: 16]")
-@click.option("--learning-rate", type=float, help="Of the neck and heads.  [default: 0.003]")
+@click.option("--tile", is_flag=True, help="Learn on tiles, for small objects in large frames.")
+@click.option("--batch-size", type=click.IntRange(2), help="[default: 16]")
+@click.option("--learning-rate", type=float, help="Of the neck and heads.  [default: by architecture]")
 @click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture]")
 @click.option("--freeze", type=click.Choice(["nothing", "first", "backbone"]), help="[default: first]")
 @click.option("--backbone-statistics/--no-backbone-statistics", default=None, help="Whether its batch norms learn.")
@@ -38,21 +39,24 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
 @click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
 @click.option("--seed", type=click.IntRange(0), default=0)
+@dataset_options
 @options.as_json
 def command(
-    data: str, model: str, out: Path, epochs: int | None, minutes: float | None, size: tuple[int, int] | None,
-    start_size: tuple[int, int] | None, weights: str | None, objective: str | None, greyscale: bool | None,
-    mosaic: float, patch: float, flip: float, as_json: bool, **settings: Any,
+    data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
+    size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
+    objective: str | None, greyscale: bool | None, tile: bool, mosaic: float, patch: float, flip: float,
+    classes: list[str] | None, rename: dict[str, str], as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
 
     Run the same command again to resume.
     """
+    options.use_onednn()
     import lmsdet
     from lmsdet.api.models import is_name
     from lmsdet.core.cards import zoo_names
 
-    dataset = lmsdet.read_dataset(data)
+    dataset = open_dataset(data, classes, rename)
     train_data, val_data = dataset["train"], dataset["val"]
 
     import keras
@@ -67,14 +71,16 @@ def command(
     else:
         start = lmsdet.zoo.build(model, dataset.classes, pretrained=weights != "random")
     start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
+    if tile:
+        start.use_tiles(train_data)
     given = {key: value for key, value in settings.items() if value is not None}
     recipe = replace(
         default_recipe(start), augmentation=lmsdet.Augmentation(flip=flip, patch=patch, mosaic=mosaic), **given
     )
-    with redirect_stdout(sys.stderr):
+    with options.keras_progress() as verbose:
         history = lmsdet.train(
             start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe, start_size=start_size,
-            verbose=1 if sys.stderr.isatty() else 2,
+            start_share=start_share, verbose=verbose,
         )  # fmt: skip
     best, path = max(reversed(history), key=lambda logs: logs["val_map"]), str(out / "best.keras")
     if as_json:

@@ -13,15 +13,19 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch file of the same name, which takes the place of `path` once the block has ended well."""
+    """Yield a scratch path of the same name. The file or folder made there replaces `path` if the block ends well."""
     path = Path(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".lmsdet-", dir=path.parent) as folder:
             scratch = Path(folder, path.name)
             yield scratch
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
+            if scratch.is_dir():
+                if path.exists():
+                    path.rename(Path(folder, f"{path.name}.old"))
+            else:
+                with scratch.open("rb+") as written:
+                    os.fsync(written.fileno())
             scratch.replace(path)
     except OSError as error:
         raise LmsdetError(f"{path} can't be written: {error.strerror or error}. Choose another place.") from error

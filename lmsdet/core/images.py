@@ -12,6 +12,7 @@ from lmsdet.core.errors import ImageError
 from lmsdet.core.files import StrPath, replacing
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"})
+SAMPLE = Path(__file__).parents[1] / "sample.jpg"  # Eileen Collins, by NASA; public domain
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 512 * 2**20
 QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
@@ -57,6 +58,7 @@ def read_header(path: StrPath) -> Header:
                 raise too_large
             # The base method reads the header only; PNG's own would decode the whole picture.
             turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in QUARTER_TURNS
+            turned &= image.format != "TIFF"  # Pillow and OpenCV both always turn a TIFF upright
             return Header(image.size, turned, image.format in ("JPEG", "MPO"))
     except Image.DecompressionBombError as error:
         raise too_large from error

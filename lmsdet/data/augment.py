@@ -11,6 +11,7 @@ import numpy as np
 
 from lmsdet.core.boxes import area, clip, from_centres, iou
 from lmsdet.core.images import to_grey
+from lmsdet.core.spec import ModelSpec
 from lmsdet.data.dataset import Sample
 
 IGNORED = -2  # the label of a region that teaches nothing
@@ -19,6 +20,8 @@ MIN_VISIBLE = 0.3  # a box cut to less than this share is neither an object nor 
 MIN_SIDE = 2.0  # pixels
 PATCH_OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.0)  # SSD's; 0 is its random patch
 PATCH_TRIES = 50
+TILE_SHARE = 0.8  # of a tiling model's views; it searches the whole frame too
+TILES_ON_OBJECTS = 0.7
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,26 @@ class View(NamedTuple):
 
 def zoom_window(sample: Sample, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """A box on the photo, inside it when zooming in and round it when zooming out."""
-    zoom = math.exp(rng.uniform(*np.log(settings.zoom)))
-    stretch = settings.stretch ** rng.uniform(-0.5, 0.5)
-    sides = np.array(sample.size) * (stretch, 1 / stretch) / zoom
+    sides = sample.size * _zoomed_shares(settings, rng)
     corner = (sample.size - sides) * rng.random(2)
     return np.concatenate([corner, corner + sides])
+
+
+def tile_window(sample: Sample, tile: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """A tile of the photo, zoomed, that most often holds the centre of an object."""
+    sides = np.minimum(tile, sample.size) * _zoomed_shares(settings, rng)
+    spot = rng.random(2) * sample.size
+    if len(sample.boxes) and rng.random() < TILES_ON_OBJECTS:
+        spot = rng.choice(sample.boxes).reshape(2, 2).mean(0)
+    room = sample.size - sides
+    corner = np.clip(spot - sides * rng.random(2), np.minimum(room, 0), np.maximum(room, 0))
+    return np.concatenate([corner, corner + sides])
+
+
+def _zoomed_shares(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    zoom = math.exp(rng.uniform(*np.log(settings.zoom)))
+    stretch = settings.stretch ** rng.uniform(-0.5, 0.5)
+    return np.array([stretch, 1 / stretch]) / zoom
 
 
 def patch_window(sample: Sample, overlap: float, rng: np.random.Generator) -> np.ndarray:
@@ -84,12 +102,10 @@ def view_through(sample: Sample, window: np.ndarray, size: tuple[int, int], flip
 
 
 class Augmenter:
-    """Draws views of `size` (width, height). The same generator state gives the same views."""
+    """Draws views for a model. The same generator state gives the same views."""
 
-    def __init__(
-        self, settings: Augmentation, size: tuple[int, int], greyscale: bool, rng: np.random.Generator
-    ) -> None:
-        self.settings, self.size, self.greyscale, self.rng = settings, size, greyscale, rng
+    def __init__(self, settings: Augmentation, spec: ModelSpec, rng: np.random.Generator) -> None:
+        self.settings, self.spec, self.size, self.rng = settings, spec, spec.size, rng
         self.recolour = _colour_changes(settings.colour, int(rng.integers(2**31)))
 
     def __call__(self, sample: Sample, others: Sequence[Sample]) -> View:
@@ -99,9 +115,11 @@ class Augmenter:
         else:
             view = self._view(sample, self._window(sample), self.size)
         pixels = self.recolour(view.pixels)
-        return view._replace(pixels=to_grey(pixels) if self.greyscale else pixels)
+        return view._replace(pixels=to_grey(pixels) if self.spec.greyscale else pixels)
 
     def _window(self, sample: Sample) -> np.ndarray:
+        if self.spec.tile and self.rng.random() < TILE_SHARE:
+            return tile_window(sample, self.spec.tile, self.settings, self.rng)
         if self.rng.random() < self.settings.patch:
             return patch_window(sample, self.rng.choice(PATCH_OVERLAPS), self.rng)
         return zoom_window(sample, self.settings, self.rng)

@@ -12,7 +12,7 @@ from lmsdet.core.anchors import Level
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.errors import ModelError
 from lmsdet.core.spec import ModelSpec
-from lmsdet.networks import heads, mobilenets, necks
+from lmsdet.networks import heads, mobilenets, necks, vgg
 from lmsdet.networks.blocks import Builder, Source
 
 
@@ -32,19 +32,31 @@ class Architecture(NamedTuple):
     tower: heads.Tower
     side: int  # of the default input
     objective: str
+    rate: float = 3e-3  # the learning rate of its new layers; lower where the heads read wide maps
 
 
 V4 = Backbone(
     mobilenets.mobilenet_v4, "timm/mobilenetv4_conv_small.e2400_r224_in1k", None, ("stem", "block2", "block3"), 5e-5
 )
 V2 = Backbone(
-    mobilenets.mobilenet_v2, "timm/mobilenetv2_100.ra_in1k", 6.0, ("stem", "block2", "block3", "block4"), 1.2e-4
+    mobilenets.mobilenet_v2, "timm/mobilenetv2_100.ra_in1k", 6.0, ("stem", "block2", "block3", "block4"), 8e-5
 )
+V1 = V2._replace(
+    build=mobilenets.mobilenet_v1, repository="timm/mobilenetv1_100.ra4_e3600_r224_in1k", rate=V4.rate,
+    mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5),
+)  # fmt: skip
+VGG = Backbone(vgg.vgg16, "timm/vgg16.tv_in1k", None, ("conv1", "conv2"), 2e-5)
 MOBILENET_I = V2._replace(build=partial(mobilenets.mobilenet_v2, stages=mobilenets.I_STAGES))
 
 ARCHITECTURES = {
     "lms-fast": Architecture(V4, necks.pyramid, heads.separable_tower, 320, "aligned"),
-    "lms-dn": Architecture(MOBILENET_I, necks.lms_dn, heads.lite_tower, 300, "aligned"),
+    "lms-dn": Architecture(MOBILENET_I, necks.lms_dn, heads.lite_tower, 300, "aligned", 1e-3),
+    "mobilenetv2-ssdlite": Architecture(V2, necks.ssdlite, heads.lite_tower, 300, "multibox", 1e-3),
+    "mobilenet-ssd": Architecture(V1, necks.ssd, heads.plain_tower, 300, "multibox", 1e-3),
+    "mobilenetv2-ssd": Architecture(V2, necks.ssd, heads.plain_tower, 300, "multibox", 1e-3),
+    "mobilenet-i-ssd": Architecture(MOBILENET_I, necks.ssd, heads.plain_tower, 300, "multibox", 1e-3),
+    "ssd300": Architecture(VGG, vgg.ssd300, heads.plain_tower, 300, "multibox", 2e-4),
+    "fused-ssd": Architecture(VGG, vgg.fused, heads.plain_tower, 300, "multibox", 2e-4),
 }
 LAST_EXACT_STRIDE = 64  # coarser maps spread their few cells evenly over the picture, as SSD300's do
 
@@ -64,7 +76,7 @@ def find_architecture(name: str) -> Architecture:
 
 def build_network(spec: ModelSpec) -> Network:
     """RGB from 0 to 255, (B, height, width, 3) -> `offsets` (B, A, 4) and `logits` (B, A, K)."""
-    backbone, neck, tower, _, _ = find_architecture(spec.architecture)
+    backbone, neck, tower, *_ = find_architecture(spec.architecture)
     width, height = spec.size
     image = keras.Input((height, width, 3), name="image")
     x = layers.Rescaling(

@@ -17,6 +17,7 @@ class Source(NamedTuple):
     conv: str
     norm: str = ""
     start: int = 0  # the first channel, for a layer that holds only a part of timm's
+    every: int = 1  # SSD keeps every fourth unit of VGG's dense layers
 
 
 class Builder:
@@ -49,6 +50,16 @@ class Builder:
         """A depthwise convolution, then a 1 x 1 one."""
         return self.conv(self.depthwise(x, f"{name}_depthwise", kernel, stride), name, filters)
 
+    def biased(
+        self, x: Tensor, name: str, filters: int, kernel: int, source: Source | None = None, **window: Any
+    ) -> Tensor:
+        """Convolution with a bias, and ReLU, as in VGG."""
+        if source:
+            self.sources[name] = source
+        options = {"padding": "same", "kernel_initializer": "he_normal", **window}
+        x = layers.Conv2D(self.widths.setdefault(name, filters), kernel, name=name, **options)(x)
+        return layers.ReLU(name=f"{name}_relu")(x)
+
     def _normalised(self, x: Tensor, layer: layers.Layer, relu: bool, source: Source | None) -> Tensor:
         if source:
             self.sources[layer.name] = source
@@ -64,7 +75,7 @@ def _window(name: str, kernel: int, stride: int) -> dict[str, Any]:
     return {"kernel_size": kernel, "strides": stride, "padding": padding, "use_bias": False, "name": name}
 
 
-def crop_like(x: Tensor, other: Tensor, name: str) -> Tensor:
-    """Cut an enlarged map to the height and width of `other`: doubling overshoots an odd side by one."""
+def crop_like(x: Tensor, other: Tensor, name: str, start: int = 0) -> Tensor:
+    """Cut an enlarged map to the height and width of `other`, from cell `start` on. Doubling can overshoot."""
     rows, columns = x.shape[1] - other.shape[1], x.shape[2] - other.shape[2]
-    return layers.Cropping2D(((0, rows), (0, columns)), name=name)(x) if rows or columns else x
+    return layers.Cropping2D(((start, rows - start), (start, columns - start)), name=name)(x) if rows or columns else x

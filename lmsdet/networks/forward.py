@@ -28,7 +28,9 @@ def forward(model: keras.Model, image: Tensor, training: bool = False, after: Ho
             continue
         x = keras.tree.map_structure(lambda tensor: values[id(tensor)], layer.input)
         norm = norms.get(id(layer.output))
-        if norm is None:
+        if ON_TENSORFLOW and isinstance(layer, layers.UpSampling2D):
+            y = tensorflow_kernels.doubled(x)
+        elif norm is None:
             y = layer(x)
         elif training and norm.trainable:
             y = _convolve(layer, x, ops.convert_to_tensor(layer.kernel), training)
@@ -40,12 +42,16 @@ def forward(model: keras.Model, image: Tensor, training: bool = False, after: Ho
     return {name: values[id(tensor)] for name, tensor in model.output.items()}
 
 
-def _folded(conv: Convolution, norm: layers.BatchNormalization, x: Tensor, training: bool) -> Tensor:
+def folded_weights(conv: Convolution, norm: layers.BatchNormalization) -> tuple[Tensor, Tensor]:
+    """The kernel and bias of one convolution that does the work of both."""
     scale = norm.gamma * ops.rsqrt(norm.moving_variance + norm.epsilon)
-    y = _convolve(
-        conv, x, conv.kernel * (scale[:, None] if isinstance(conv, layers.DepthwiseConv2D) else scale), training
-    )
-    bias = ops.cast(norm.beta - norm.moving_mean * scale, y.dtype)
+    kernel = conv.kernel * (scale[:, None] if isinstance(conv, layers.DepthwiseConv2D) else scale)
+    return kernel, norm.beta - norm.moving_mean * scale
+
+
+def _folded(conv: Convolution, norm: layers.BatchNormalization, x: Tensor, training: bool) -> Tensor:
+    kernel, bias = folded_weights(conv, norm)
+    y, bias = _convolve(conv, x, kernel, training), ops.cast(bias, x.dtype)
     return tensorflow_kernels.add_bias(y, bias) if ON_TENSORFLOW else y + bias
 
 

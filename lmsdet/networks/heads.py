@@ -27,6 +27,10 @@ def lite_tower(b: Builder, tap: Tap) -> tuple[Tensor, Tensor, int]:
     return b.depthwise(tap.features, f"{tap.name}_where", 3), b.depthwise(tap.features, f"{tap.name}_what", 3), 1
 
 
+def plain_tower(b: Builder, tap: Tap) -> tuple[Tensor, Tensor, int]:
+    return tap.features, tap.features, 3
+
+
 def predict(b: Builder, taps: Sequence[Tap], tower: Tower, spec: ModelSpec) -> dict[str, Tensor]:
     """`offsets` (B, A, 4) and `logits` (B, A, background + classes), in the order of `anchor_grid`."""
     logit = math.log(PRIOR / (1 - PRIOR))

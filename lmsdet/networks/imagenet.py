@@ -28,10 +28,21 @@ def load_backbone(model: keras.Model, sources: Mapping[str, Source], weights: Ma
     """Set each convolution named in `sources`, and its batch norm, from timm's `weights`."""
     for name, source in sources.items():
         conv = model.get_layer(name)
-        channels = slice(source.start, source.start + conv.output.shape[-1])
-        kernel = weights[f"{source.conv}.weight"][channels]  # (out, in, height, width)
-        margin = (conv.kernel_size[0] - kernel.shape[-1]) // 2  # zeros round a 3 x 3 kernel change no output
-        kernel = np.pad(kernel, [(0, 0), (0, 0), (margin, margin), (margin, margin)])
-        depthwise = isinstance(conv, keras.layers.DepthwiseConv2D)
-        conv.set_weights([kernel.transpose((2, 3, 0, 1) if depthwise else (2, 3, 1, 0))])
-        model.get_layer(f"{name}_norm").set_weights([weights[f"{source.norm}.{key}"][channels] for key in NORM_WEIGHTS])
+        kernel = _fitted(weights[f"{source.conv}.weight"], conv, source)
+        if conv.use_bias:
+            conv.set_weights([kernel, weights[f"{source.conv}.bias"][:: source.every]])
+        else:
+            channels = slice(source.start, source.start + conv.output.shape[-1])
+            conv.set_weights([kernel])
+            norm = [weights[f"{source.norm}.{key}"][channels] for key in NORM_WEIGHTS]
+            model.get_layer(f"{name}_norm").set_weights(norm)
+
+
+def _fitted(kernel: np.ndarray, conv: keras.Layer, source: Source) -> np.ndarray:
+    """timm's (out, in, height, width) kernel, as `conv` holds it."""
+    kernel = kernel[source.start :: source.every][: conv.output.shape[-1]]
+    if source.every > 1:  # VGG's dense layers: fc7 reads only the units that fc6 kept, and fc6's 7 x 7 thins to 3 x 3
+        kernel = kernel[:, :: kernel.shape[1] // conv.input.shape[-1], ::3, ::3]
+    margin = (conv.kernel_size[0] - kernel.shape[-1]) // 2  # zeros round a 3 x 3 kernel change no output
+    kernel = np.pad(kernel, [(0, 0), (0, 0), (margin, margin), (margin, margin)])
+    return kernel.transpose((2, 3, 0, 1) if isinstance(conv, keras.layers.DepthwiseConv2D) else (2, 3, 1, 0))

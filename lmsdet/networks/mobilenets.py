@@ -11,6 +11,25 @@ Maps = dict[str, Tensor]
 STEM = Source("conv_stem", "bn1")
 
 
+V1_STAGES = ((64, 1), (128, 2), (256, 2), (512, 6), (1024, 2))  # kernels, blocks
+
+
+def mobilenet_v1(b: Builder, x: Tensor) -> Maps:
+    """The first MobileNet: maps `stride16` and `last`."""
+    x, ends = b.conv(x, "stem", 32, 3, 2, source=STEM), []
+    for stage, (filters, count) in enumerate(V1_STAGES):
+        for index in range(count):
+            name, key, stride = (
+                f"block{stage + 2}_{index + 1}",
+                f"blocks.{stage}.{index}",
+                2 if stage and not index else 1,
+            )
+            x = b.depthwise(x, f"{name}_depthwise", 3, stride, source=Source(f"{key}.conv_dw", f"{key}.bn1"))
+            x = b.conv(x, name, filters, source=Source(f"{key}.conv_pw", f"{key}.bn2"))
+        ends.append(x)
+    return {"stride16": ends[-2], "last": x}
+
+
 class Universal(NamedTuple):
     """MobileNetV4's block: a depthwise kernel before and after the expansion, where 0 means none."""
 
@@ -81,7 +100,7 @@ I_STAGES = (
 
 
 def mobilenet_v2(b: Builder, x: Tensor, stages: tuple[Stage, ...] = V2_STAGES) -> Maps:
-    """MobileNetV2, or MobileNet-I from `I_STAGES`: each block's expansion, as `block5_4` etc., and `last`.
+    """MobileNetV2, or MobileNet-I from `I_STAGES`: each block's expansion, as `block5_4` etc., `stride16` and `last`.
 
     Stages count the stem as 1, so `block5_4` is the LMS-DN paper's BnConv5_4.
     """
@@ -103,4 +122,4 @@ def mobilenet_v2(b: Builder, x: Tensor, stages: tuple[Stage, ...] = V2_STAGES) -
             y = layers.Concatenate(name=f"{name}_join")(branches) if len(branches) > 1 else branches[0]
             y = b.conv(y, f"{name}_project", stage.filters, relu=False, source=Source(f"{key}.conv_pwl", f"{key}.bn3"))
             x, unpruned = (layers.Add(name=f"{name}_add")([x, y]) if index else y), stage.filters
-    return {**maps, "last": b.conv(x, "last", 1280, source=Source("conv_head", "bn2"))}
+    return {**maps, "stride16": maps["block7_1"], "last": b.conv(x, "last", 1280, source=Source("conv_head", "bn2"))}

@@ -1,5 +1,6 @@
 """Necks: from a backbone's maps to the maps that heads read."""
 
+from functools import partial
 from typing import NamedTuple
 
 from keras import layers
@@ -43,9 +44,9 @@ MOBILE_EXTRAS = (512, 256, 256, 128)
 MOBILE_SIDES = (60, 105, 150, 195, 240, 285, 300)
 
 
-def mobile_extras(b: Builder, first: Tensor, last: Tensor, lite: bool) -> list[Tap]:
+def mobile_extras(b: Builder, backbone: Maps, lite: bool) -> list[Tap]:
     """The six usual maps of a MobileNet SSD: two of the backbone's and four more, separable if `lite`."""
-    maps = [first, last]
+    maps = [backbone["stride16"], backbone["last"]]
     for number, filters in enumerate(MOBILE_EXTRAS, 1):
         x = b.conv(maps[-1], f"extra{number}_1", filters // 2)
         maps.append((b.separable if lite else b.conv)(x, f"extra{number}_2", filters, 3, 2))
@@ -55,8 +56,8 @@ def mobile_extras(b: Builder, first: Tensor, last: Tensor, lite: bool) -> list[T
     ]
 
 
-def ssdlite(b: Builder, maps: Maps) -> list[Tap]:
-    return mobile_extras(b, maps["block7_1"], maps["last"], lite=True)
+ssd = partial(mobile_extras, lite=False)
+ssdlite = partial(mobile_extras, lite=True)
 
 
 def lms_dn(b: Builder, maps: Maps) -> list[Tap]:

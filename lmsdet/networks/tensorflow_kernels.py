@@ -11,6 +11,11 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return tf.nn.bias_add(x, bias)
 
 
+def doubled(x: Tensor) -> Tensor:
+    """One resize op, which every runtime has. Keras tiles and reshapes instead, which is slow in LiteRT."""
+    return tf.raw_ops.ResizeNearestNeighbor(images=x, size=[2 * x.shape[1], 2 * x.shape[2]])
+
+
 def with_batch_statistics(norm: keras.layers.BatchNormalization, x: Tensor) -> Tensor:
     y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
         x, norm.gamma.value, norm.beta.value, norm.moving_mean.value, norm.moving_variance.value,

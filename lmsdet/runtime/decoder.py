@@ -30,6 +30,16 @@ class Raw(NamedTuple):
         return (values.astype(np.float32) - self.zero) * self.scale
 
 
+class Decoded(NamedTuple):
+    """From a graph that decodes for itself: boxes (N, 4) in input pixels, and scores (N, classes)."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+
+
+Outputs = tuple[Raw, Raw] | Decoded  # the pair is offsets and logits
+
+
 def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, overlap: float) -> np.ndarray:
     """Non-maximum suppression within each class: the indices of the boxes to keep, best first."""
     rectangles = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)
@@ -49,20 +59,28 @@ class Decoder:
         self.spec = spec
         self.anchors = anchor_grid(spec.anchors)
 
-    def __call__(self, offsets: Raw, logits: Raw, size: tuple[int, int], score: float) -> Detections:
+    def __call__(self, outputs: Outputs, size: tuple[int, int], score: float) -> Detections:
         """Detections of at least `score`, in a picture of `size` (width, height)."""
         if not 0 <= score <= 1:
             raise LmsdetError(f"The score threshold is {score}. Give a number from 0 to 1, such as {DEFAULT_SCORE}.")
-        rows, labels, scores = self._candidates(logits, score)
+        if isinstance(outputs, Decoded):
+            rows, labels = np.nonzero(outputs.scores >= max(score, bx.TINY))
+            scores = outputs.scores[rows, labels]
+        else:
+            rows, labels, scores = self._candidates(outputs[1], score)
         if not len(rows):
             return Detections(np.empty((0, 4), np.float32), scores, labels, self.spec.classes)
         if len(rows) > MAX_CANDIDATES:
             best = np.argpartition(-scores, MAX_CANDIDATES)[:MAX_CANDIDATES]
             rows, labels, scores = rows[best], labels[best], scores[best]
-        boxes = bx.decode(offsets.real(offsets.values[rows]), self.anchors[rows])
+        if isinstance(outputs, Decoded):
+            boxes = outputs.boxes[rows]
+        else:
+            boxes = bx.decode(outputs[0].real(outputs[0].values[rows]), self.anchors[rows])
         x, y = size[0] / self.spec.size[0], size[1] / self.spec.size[1]
         boxes = bx.clip(boxes * np.array([x, y, x, y], np.float32), *size)
-        keep = suppress(boxes, scores, labels, NMS_IOU[self.spec.objective])[:MAX_DETECTIONS]
+        keep = suppress(boxes, scores, labels, NMS_IOU[self.spec.objective])
+        keep = keep[(boxes[keep, 2:] > boxes[keep, :2]).all(1)][:MAX_DETECTIONS]  # a box outside the picture is none
         return Detections(boxes[keep], scores[keep], labels[keep], self.spec.classes)
 
     def _candidates(self, logits: Raw, score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

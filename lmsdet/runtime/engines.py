@@ -1,19 +1,22 @@
 """Engines run a network on one input picture."""
 
+import os
 import threading
 from typing import Any, Protocol
 
 import numpy as np
 
 from lmsdet.core.spec import ModelSpec
-from lmsdet.runtime.decoder import Raw
+from lmsdet.runtime.decoder import Outputs, Raw
+
+SPEC_KEY = "lmsdet-spec"  # under which an exported file carries its spec
 
 
 class Engine(Protocol):
     spec: ModelSpec
 
-    def run(self, pixels: np.ndarray) -> tuple[Raw, Raw]:
-        """uint8 RGB at `spec.size` -> offsets (A, 4) and logits (A, K). Safe on several threads."""
+    def run(self, pixels: np.ndarray) -> Outputs:
+        """uint8 RGB at `spec.size` -> its outputs for every anchor. Safe on several threads."""
 
     def single_threaded(self) -> "Engine":
         """An engine of its own for one of several workers, which keep the cores busier than one engine's threads."""
@@ -24,10 +27,16 @@ class KerasEngine:
         self.model, self.spec = model, model.spec
         self._lock = threading.Lock()
 
-    def run(self, pixels: np.ndarray) -> tuple[Raw, Raw]:
-        with self._lock:
-            outputs = self.model.predict_on_batch(pixels[None])
+    def run(self, pixels: np.ndarray) -> Outputs:
+        outputs = self.run_batch(pixels[None])
         return Raw(outputs["offsets"][0]), Raw(outputs["logits"][0])
+
+    def run_batch(self, batch: np.ndarray) -> dict[str, np.ndarray]:
+        # Where it was switched on for training, oneDNN can take 100 times as long on one picture as on two.
+        twice = len(batch) == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+        with self._lock:
+            outputs = self.model.predict_on_batch(batch.repeat(2, 0) if twice else batch)
+        return {name: values[: len(batch)].astype(np.float32, copy=False) for name, values in outputs.items()}
 
     def single_threaded(self) -> "KerasEngine":
         return self  # the back end's threads are the process's

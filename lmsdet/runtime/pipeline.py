@@ -68,7 +68,7 @@ class Pipeline:
 
     def _search(self, engine: Engine, image: Any, read: Reader, score: float, tile: bool | None) -> Detections:
         def look(pixels: np.ndarray, size: tuple[int, int]) -> Detections:
-            return self._decode(*engine.run(to_input(pixels, self.spec.size, self.spec.greyscale)), size, score)
+            return self._decode(engine.run(to_input(pixels, self.spec.size, self.spec.greyscale)), size, score)
 
         if not (self.spec.tile is not None if tile is None else tile):
             return look(*read(image, self.spec.size))

@@ -12,8 +12,9 @@ from lmsdet.runtime.decoder import MAX_DETECTIONS, NMS_IOU, suppress
 
 OVERLAP = 0.2  # of a tile's side, at least; an object smaller than this is whole in some tile
 MOST_TILES = 6  # of a default grid
-EDGE = 0.015  # of a tile's side: a box this near a seam is taken to be cut by it
+EDGE = 0.02  # of a tile's side: how far off a box may be, so one this near a seam is taken to be cut by it
 INSIDE = 0.7  # a cut box with this share inside another of its class is a part of that one
+RIVAL = 0.5  # a box can stand for a piece, or join it, with this share of the piece's score
 
 
 def default_tile(frame: tuple[int, int], size: tuple[int, int]) -> tuple[int, int]:
@@ -24,6 +25,11 @@ def default_tile(frame: tuple[int, int], size: tuple[int, int]) -> tuple[int, in
 
     least = min(max(scale(0, columns), scale(1, MOST_TILES // columns), 1) for columns in range(1, MOST_TILES + 1))
     return min(math.ceil(least * size[0]), frame[0]), min(math.ceil(least * size[1]), frame[1])
+
+
+def typical_tile(frames: Sequence[tuple[int, int]], size: tuple[int, int]) -> tuple[int, int]:
+    """The default tile of the middle one of `frames`, by area: what a model learns on."""
+    return default_tile(sorted(frames, key=math.prod)[len(frames) // 2], size)
 
 
 def tile_for(spec: ModelSpec, frame: tuple[int, int]) -> tuple[int, int]:
@@ -42,26 +48,63 @@ def tile_windows(frame: tuple[int, int], tile: tuple[int, int]) -> np.ndarray:
     return windows if len(windows) > 1 else windows[:0]
 
 
+def cut_by_seams(boxes: np.ndarray, windows: np.ndarray, frame: tuple[int, int]) -> np.ndarray:
+    """Which boxes (N, 4) reach an edge of their window, (N, 4) or (4,). The frame's own border cuts nothing."""
+    return ((abs(boxes - windows) < _slack(windows)) & (windows != (0, 0, *frame))).any(-1)
+
+
+def _slack(windows: np.ndarray) -> np.ndarray:
+    return EDGE * np.tile(windows[..., 2:] - windows[..., :2], 2)
+
+
 def merge(
     spec: ModelSpec, whole: Detections, parts: Sequence[Detections], windows: np.ndarray, frame: tuple[int, int]
 ) -> Detections:
     """Join what the whole frame and each of its `windows` showed. `parts` are in their own window's pixels.
 
-    A box that a seam cuts is dropped where a neighbouring tile holds that place whole, or where a box
-    that no seam cuts contains it. The pieces that remain, of objects too large for any tile, are joined.
+    A box that a seam cuts is dropped where a whole box holds it. The pieces that remain, of objects too
+    large for a tile and too small for the whole frame, are joined across their seams.
     """
-    boxes = np.concatenate([whole.boxes, *(p.boxes + w[[0, 1, 0, 1]] for p, w in zip(parts, windows, strict=True))])
-    scores, labels = (np.concatenate([getattr(d, key) for d in (whole, *parts)]) for key in ("scores", "labels"))
-    # Each tile less a margin at its seams; the frame's own border cuts nothing.
-    margin = EDGE * np.tile(windows[:, 2:] - windows[:, :2], 2) * (1, 1, -1, -1)
-    clear = np.where(windows == (0, 0, *frame), (-np.inf, -np.inf, np.inf, np.inf), windows + margin)
-    own = np.repeat(clear, [len(part) for part in parts], axis=0)
-    cut = np.concatenate([np.zeros(len(whole), bool), ~_contains(own, boxes[len(whole) :])])
-    keep = np.flatnonzero(~cut)
-    keep = keep[suppress(boxes[keep], scores[keep], labels[keep], NMS_IOU[spec.objective])]
-    keep = keep[:MAX_DETECTIONS]
-    return Detections(boxes[keep].astype(np.float32), scores[keep], labels[keep], spec.classes)
+    views = np.repeat([(0, 0, *frame), *windows], [len(found) for found in (whole, *parts)], axis=0)
+    boxes, scores, labels = (
+        np.concatenate([getattr(found, key) for found in (whole, *parts)]) for key in ("boxes", "scores", "labels")
+    )
+    boxes = (boxes + views[:, [0, 1, 0, 1]]).astype(np.float32)
+    cut = cut_by_seams(boxes, views, frame)
+
+    def best_of(rows: np.ndarray) -> np.ndarray:
+        return rows[suppress(boxes[rows], scores[rows], labels[rows], NMS_IOU[spec.objective])][:MAX_DETECTIONS]
+
+    entire, pieces = best_of(np.flatnonzero(~cut)), np.flatnonzero(cut)
+    pieces = pieces[np.argsort(-scores[pieces], kind="stable")][:MAX_DETECTIONS]
+    roomy = boxes[entire] + _slack(views[entire]) * (-1, -1, 1, 1)
+    held = bx.intersection(boxes[pieces, None], roomy) >= INSIDE * bx.area(boxes[pieces, None])
+    held &= (labels[pieces, None] == labels[entire]) & (scores[entire] >= RIVAL * scores[pieces, None])
+    pieces = _join(pieces[~held.any(1)], boxes, scores, labels, views)
+    keep = best_of(np.concatenate([entire, pieces]))
+    return Detections(boxes[keep], scores[keep], labels[keep], spec.classes)
 
 
-def _contains(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
-    return (outer[..., :2] <= inner[..., :2]).all(-1) & (outer[..., 2:] >= inner[..., 2:]).all(-1)
+def _join(
+    pieces: np.ndarray, boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, views: np.ndarray
+) -> np.ndarray:
+    """Grow the best piece of each object over its others, in `boxes`, and return those best pieces.
+
+    Two pieces are one object if they agree inside the strip that both their tiles see.
+    """
+    own, tiles = boxes[pieces], views[pieces]
+    seen = np.clip(own[:, None], tiles[:, [0, 1, 0, 1]], tiles[:, [2, 3, 2, 3]])  # [i, j]: piece i in j's tile
+    linked = (bx.iou(seen, seen.swapaxes(0, 1)) >= 0.5) & (tiles[:, None] != tiles).any(-1)
+    linked &= (labels[pieces, None] == labels[pieces]) & (scores[pieces] >= RIVAL * scores[pieces, None])
+    free, leaders = np.ones(len(pieces), bool), []
+    for leader in range(len(pieces)):
+        if not free[leader]:
+            continue
+        group, free[leader] = [leader], False
+        for member in group:  # which grows, for an object that crosses several seams
+            joined = np.flatnonzero(linked[member] & free)
+            free[joined] = False
+            group += joined.tolist()
+        boxes[pieces[leader]] = *own[group, :2].min(0), *own[group, 2:].max(0)
+        leaders.append(leader)
+    return pieces[leaders]

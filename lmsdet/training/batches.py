@@ -74,9 +74,7 @@ class Batches:
         # The last batch of an epoch is filled from its start, so that every batch has one shape.
         chosen = order.take(np.arange(recipe.batch_size) + place * recipe.batch_size, mode="wrap")
         settings = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
-        augment = Augmenter(
-            settings, self.spec.size, self.spec.greyscale, np.random.default_rng([recipe.seed, 1, step])
-        )
+        augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step]))
         return stack([augment(self.samples[i], self.samples) for i in chosen], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:

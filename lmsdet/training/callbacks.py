@@ -16,6 +16,8 @@ from lmsdet.data.augment import IGNORED, View
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.evaluation import mean_average_precision
 from lmsdet.runtime.decoder import SCORING_FLOOR, Decoder, Raw
+from lmsdet.runtime.engines import KerasEngine
+from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.training.batches import samples_for, stack
 from lmsdet.training.losses import detection_loss
 from lmsdet.training.recipe import RecipeAdam, pace
@@ -101,12 +103,14 @@ def validate(model: keras.Model, dataset: Dataset) -> Logs:
     groups = [samples[i : i + VALIDATION_BATCH] for i in range(0, len(samples), VALIDATION_BATCH)]
     rows = max(len(sample.boxes) + len(sample.regions) for sample in samples)
     batches = ahead(lambda group: stack([whole_view(sample, spec) for sample in group], rows), groups, 1)
-    decode, found, loss = Decoder(spec), [], 0.0
+    engine, decode, found, loss = KerasEngine(model), Decoder(spec), [], 0.0
     for group, (pixels, targets) in zip(groups, batches, strict=True):
-        outputs = model.predict_on_batch(pixels)
+        outputs = engine.run_batch(pixels)
         loss += float(detection_loss(spec, targets, outputs)) * len(group)
         for sample, offsets, logits in zip(group, outputs["offsets"], outputs["logits"], strict=True):
-            found.append(decode(Raw(offsets), Raw(logits), sample.size, SCORING_FLOOR))
+            found.append(decode((Raw(offsets), Raw(logits)), sample.size, SCORING_FLOOR))
+    if spec.tile:  # the loss stays that of the whole frames
+        found = list(Pipeline(engine).map(samples, SCORING_FLOOR, read=Sample.read))
     return {"val_loss": loss / len(samples), "val_map": mean_average_precision(dataset, found)}
 
 

@@ -14,7 +14,8 @@ FORMAT = 1
 
 
 def _variables(model: keras.Model) -> dict[str, keras.Variable]:
-    return model.named_weights | {f"optimiser/{i}": variable for i, variable in enumerate(model.optimizer.variables)}
+    """By name, since the order of a model's layers can change with its input size."""
+    return model.named_weights | {f"optimiser/{v.name}": v for v in model.optimizer.variables}
 
 
 def write_checkpoint(path: Path, model: keras.Model, state: dict[str, Any]) -> None:

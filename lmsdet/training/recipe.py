@@ -24,7 +24,7 @@ WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
 class Recipe:
     """AdamW with a warm-up and a cosine decay. The defaults suit fine-tuning and ImageNet backbones alike."""
 
-    learning_rate: float = 3e-3
+    learning_rate: float | None = None  # of the neck and heads; None takes the architecture's own
     backbone_rate: float | None = None  # None takes the backbone's own; higher rates wash out what it knows
     weight_decay: float = 0.05
     batch_size: int = 16
@@ -37,20 +37,18 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.freeze not in FREEZE:
             raise TrainingError(f"freeze is {self.freeze!r}. Choose one of: {', '.join(FREEZE)}.")
-        if (
-            self.batch_size < 1
-            or self.learning_rate <= 0
-            or min(self.backbone_rate or 0, self.weight_decay, self.seed) < 0
-        ):
+        numbers = (self.batch_size, self.learning_rate, self.backbone_rate, self.weight_decay, self.seed)
+        if 0 in (self.batch_size, self.learning_rate) or not all((n or 0) >= 0 for n in numbers):
             raise TrainingError("batch_size and learning_rate must be above 0, and no other setting below 0.")
-
-
-FROM_SCRATCH = Recipe(backbone_rate=Recipe.learning_rate, freeze="nothing", backbone_statistics=True)
 
 
 def default_recipe(model: keras.Model) -> Recipe:
     """A backbone whose first kernels are still the random ones has nothing worth keeping."""
-    return Recipe() if model.backbone_is_trained else FROM_SCRATCH
+    if model.backbone_is_trained:
+        return Recipe()
+    return Recipe(
+        backbone_rate=find_architecture(model.spec.architecture).rate, freeze="nothing", backbone_statistics=True
+    )
 
 
 def pace(step: int, progress: float) -> float:
@@ -92,21 +90,22 @@ class RecipeAdam(keras.optimizers.Adam):
 def following(model: keras.Model, recipe: Recipe) -> Iterator[None]:
     """Freeze and compile `model` by `recipe`. Afterwards it is as before, so that it saves without an optimiser."""
     backbone = {name + part for name in model.backbone_sources for part in ("", "_norm")}
-    table = find_architecture(model.spec.architecture).backbone
-    backbone_rate = table.rate if recipe.backbone_rate is None else recipe.backbone_rate
+    table = find_architecture(model.spec.architecture)
+    rate = recipe.learning_rate or table.rate
+    backbone_rate = table.backbone.rate if recipe.backbone_rate is None else recipe.backbone_rate
     frozen = [
         layer for layer in model.layers
         if layer.name in backbone and layer.trainable and (
             recipe.freeze == "backbone"
-            or (recipe.freeze == "first" and layer.name.startswith(table.generic))
+            or (recipe.freeze == "first" and layer.name.startswith(table.backbone.generic))
             or (isinstance(layer, layers.BatchNormalization) and not recipe.backbone_statistics)
         )
     ]  # fmt: skip
     for layer in frozen:
         layer.trainable = False
     optimizer = RecipeAdam(
-        backbone, backbone_rate / recipe.learning_rate, recipe.weight_decay,
-        learning_rate=recipe.learning_rate, global_clipnorm=GRADIENT_NORM,
+        backbone, backbone_rate / rate, recipe.weight_decay,
+        learning_rate=rate, global_clipnorm=GRADIENT_NORM,
     )  # fmt: skip
     model.compile(optimizer)
     optimizer.build(model.trainable_variables)

@@ -3,7 +3,8 @@
 import json
 import logging
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,6 @@ from lmsdet.training.recipe import Recipe, default_recipe, following
 
 DEFAULT_EPOCHS = 20
 CHECKPOINT_SECONDS = 60
-START_SHARE = 0.6  # of a run that has a start size, the part at that size
 
 log = logging.getLogger("lmsdet")
 
@@ -29,29 +29,42 @@ log = logging.getLogger("lmsdet")
 def train(
     model: keras.Model, train_data: Dataset, val_data: Dataset, out: StrPath, *,
     epochs: int | None = None, minutes: float | None = None, recipe: Recipe | None = None,
-    start_size: tuple[int, int] | None = None, verbose: int = 1,
+    start_size: tuple[int, int] | None = None, start_share: float = 0.6, verbose: int = 1,
 ) -> list[Logs]:  # fmt: skip
     """Train for `epochs` or `minutes`, keeping the best model as `out/best.keras`. Returns each epoch's logs.
 
-    Call it again to resume; only the length may change. The first 60% of the run sees pictures at `start_size`,
-    if one is given, and so sees more of them in the same time.
+    Call it again to resume; only the length may change. The first `start_share` of the run sees pictures at
+    `start_size`, if one is given, and so sees more of them in the same time.
     """
     if (epochs is not None and minutes is not None) or not all(n is None or n > 0 for n in (epochs, minutes)):
         raise TrainingError("Give the run's length as either epochs or minutes, above 0.")
+    if not 0 <= start_share < 1:
+        raise TrainingError(f"start_share is {start_share}. Give a share of the run, from 0 to below 1.")
     run = _Run(model, train_data, val_data, Path(out), recipe or default_recipe(model), start_size, verbose)
     run.clock.seconds = 60 * (minutes or 0)
     run.clock.steps = None if minutes else (epochs or DEFAULT_EPOCHS) * run.per_epoch
-    try:
-        with FileLock(run.folder / ".lock", timeout=0):
-            run.resume()
-            if start_size and run.clock.progress < START_SHARE:
-                run.advance(model.adapted(size=start_size), START_SHARE)
-            run.advance(model, 1.0)
-    except Timeout as error:
-        raise TrainingError(f"Another run is using {out}. Wait for it, or choose another folder.") from error
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise TrainingError(f"{out} can't be written: {error.strerror}. Choose another folder.") from error
+    with claiming(run.folder):
+        run.resume()
+        if start_size and run.clock.progress < start_share:
+            run.advance(model.adapted(size=start_size), start_share)
+        run.advance(model, 1.0)
     return run.history
+
+
+@contextmanager
+def claiming(folder: Path) -> Iterator[None]:
+    """Make a run's folder and keep other runs out of it. The claim dies with the process."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise TrainingError(f"Another run is using {folder}. Wait for it, or choose another folder.") from error
+    except OSError as error:
+        raise TrainingError(f"{folder} can't be written: {error.strerror}. Choose another folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 class _Run(keras.callbacks.Callback):
@@ -97,7 +110,8 @@ class _Run(keras.callbacks.Callback):
                 with closing(batches.stream(self.clock.step, self.clock.progress_at)) as stream:
                     model.fit(
                         stream, initial_epoch=epoch, epochs=epoch + 1, steps_per_epoch=self.per_epoch - done,
-                        callbacks=[Schedule(self.clock, until), FiniteLoss(), self], shuffle=False, verbose=self.verbose,
+                        callbacks=[Schedule(self.clock, until), FiniteLoss(), self], shuffle=False,
+                        verbose=self.verbose,
                     )  # fmt: skip
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:

@@ -9,13 +9,13 @@ import numpy as np
 
 from lmsdet.core.detections import Detections
 from lmsdet.runtime.decoder import suppress
+from lmsdet.runtime.tiling import cut_by_seams
 from lmsdet.video.frames import Frame
 
 Detect = Callable[[np.ndarray], Detections]
 DetectMany = Callable[[Iterable[np.ndarray]], Iterator[Detections]]
 Windows = Callable[[tuple[int, int]], np.ndarray]  # a frame's size -> int (W, 4) boxes
 
-EDGE = 0.02  # of a window's side: a box this near its edge is taken to be cut by it
 SAME = 0.45  # the overlap at which two looks have found one object
 
 
@@ -51,8 +51,7 @@ def _join(whole: Detections, parts: Sequence[Detections], windows: np.ndarray, s
     rows = [(whole.boxes, whole.scores, whole.labels)]
     for part, window in zip(parts, windows, strict=True):
         boxes = part.boxes + window[[0, 1, 0, 1]]
-        near = (boxes - window) * (1, 1, -1, -1) < EDGE * np.tile(window[2:] - window[:2], 2)
-        uncut = ~(near & (window != (0, 0, *size))).any(1)
+        uncut = ~cut_by_seams(boxes, window, size)
         rows.append((boxes[uncut], part.scores[uncut], part.labels[uncut]))
     boxes, scores, labels = map(np.concatenate, zip(*rows, strict=True))
     return Detections(boxes.astype(np.float32), scores, labels, whole.classes)[suppress(boxes, scores, labels, SAME)]

@@ -1,0 +1,41 @@
+"""`lmsdet export`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lmsdet.cli import options
+from lmsdet.cli.data_options import dataset_options, open_dataset
+
+
+@click.command(short_help="Write a model for LiteRT, ONNX Runtime or TensorRT.")
+@click.argument("model")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--int8", metavar="DATA", is_flag=False, flag_value="",
+    help="Full int8, calibrated on DATA. A zoo name needs no DATA: its shipped file is taken.",
+)  # fmt: skip
+@click.option("--float16", is_flag=True, help="Half the size of float32, at its speed.")
+@click.option("--for", "target", type=click.Choice(["frigate", "mediapipe", "jetson", "tftrt"], case_sensitive=False))
+@click.option("--data", metavar="DATA", help="Measure mAP before and after on this set.  [default: that of --int8]")
+@click.option("--qat", is_flag=True, help="Fine-tune for int8 first, where plain int8 loses too much.")
+@click.option("--sparsity", type=float, default=0.0, help="The share of weights to make 0, for a smaller download.")
+@click.option("--steps", type=int, default=200, help="Of fine-tuning, for --qat and --sparsity.")
+@dataset_options
+@options.as_json
+def command(
+    model: str, file: Path, int8: str | None, data: str | None, classes: list[str] | None, rename: dict[str, str],
+    as_json: bool, **settings: Any,
+) -> None:  # fmt: skip
+    """Export MODEL, a zoo name or a .keras file, as FILE: .tflite, .onnx, or a folder for tftrt.
+
+    The file is run and compared with the model before it is written.
+    """
+    import lmsdet
+
+    calibration, scored = (open_dataset([path], classes, rename) if path else None for path in (int8, data))
+    result = lmsdet.export(model, file, calibration or int8 is not None, data=scored, **settings)
+    click.echo(json.dumps(asdict(result), default=str) if as_json else result)

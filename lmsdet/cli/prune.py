@@ -1,0 +1,49 @@
+"""`lmsdet prune`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lmsdet.cli import options
+from lmsdet.cli.data_options import dataset_options, open_dataset
+
+POSITIVE = click.FloatRange(0, min_open=True)
+
+
+@click.command(short_help="Make a model smaller and faster.")
+@click.argument("model")
+@click.argument("data", nargs=-1, required=True)
+@options.run_folder
+@click.option("--max-drop", type=float, default=0.01, help="The validation mAP that may be lost; 0.01 is one point.")
+@click.option("--ratio", type=float, help="The share of kernels that a round drops.  [default: 0.2; VGG: the paper's]")
+@click.option("--max-rounds", type=click.IntRange(1), default=6)
+@click.option("--epochs", type=click.IntRange(1), default=10, help="Of fine-tuning in each round.")
+@click.option("--max-mib", type=POSITIVE, help="Stop once the int8 file is this small.")
+@click.option("--max-ms", type=POSITIVE, help="Stop once it is this fast, on one thread of this machine.")
+@dataset_options
+@options.as_json
+def command(
+    model: str,
+    data: tuple[str, ...],
+    out: Path,
+    classes: list[str] | None,
+    rename: dict[str, str],
+    as_json: bool,
+    **plan: Any,
+) -> None:
+    """Prune MODEL in rounds, fine-tuning it on DATA, and keep the result as OUT/best.keras.
+
+    Run the same command again to resume.
+    """
+    options.use_onednn()
+    import lmsdet
+
+    dataset = open_dataset(data, classes, rename)
+    with options.keras_progress() as verbose:
+        result = lmsdet.prune(model, dataset["train"], dataset["val"], out=out, verbose=verbose, **plan)
+    path, rounds = str(out / "best.keras"), list(map(asdict, result.rounds))
+    facts = {"model": path, "chosen": result.chosen.round, "reason": result.reason, "rounds": rounds}
+    click.echo(json.dumps(facts) if as_json else f"{result}\nWrote {path}")

@@ -1,0 +1,1 @@
+"""Writing models for other runtimes. This is the one part that needs TensorFlow."""

@@ -1,0 +1,122 @@
+"""Choosing each activation's int8 range.
+
+Plain minimum and maximum spend the 256 levels on rare outliers. Here a range is the one that disturbs the
+detections least: each value's rounding or clipping error is weighted by the squared gradient of the
+scores and boxes with respect to that value, which one backward pass gives for all layers at once.
+"""
+
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+from lmsdet.core.boxes import CENTRE_VARIANCE, Tensor
+from lmsdet.core.images import to_input
+from lmsdet.core.spec import ModelSpec
+from lmsdet.data.dataset import Dataset
+from lmsdet.exporters.graph import probabilities
+from lmsdet.networks.forward import forward
+from lmsdet.runtime.decoder import class_scores
+from lmsdet.runtime.tiling import tile_for, tile_windows
+
+Range = tuple[float, float]
+
+PICTURES = 64
+BINS = 1024
+LEVELS = 255
+CLIP_COST = 1.0
+FACTORS = np.geomspace(1, 0.02, 60)  # of the extremes, tried as limits
+LEADING_ANCHORS = 50  # a picture's best anchors, whose offsets must fit the output's range
+SIGMOID_RANGE = (-6.0, 4.0)  # logits: scores from 0.002 to 0.98
+# These move values about without changing them, so their output has their input's range.
+MOVERS = (layers.ZeroPadding2D, layers.Cropping2D, layers.UpSampling2D, layers.MaxPooling2D, layers.Reshape)
+
+
+def calibration_pictures(spec: ModelSpec, dataset: Dataset, count: int = PICTURES) -> list[np.ndarray]:
+    """Inputs as detection will see them, from a seeded draw of the set: tiles too, if the model uses them."""
+    samples, rng, pictures = list(dataset), np.random.default_rng(0), []
+    for index in rng.permutation(len(samples))[:count]:
+        pixels, frame = samples[index].read(None if spec.tile else spec.size)
+        if spec.tile:
+            x1, y1, x2, y2 = rng.choice([(0, 0, *frame), *tile_windows(frame, tile_for(spec, frame))])
+            pixels = pixels[y1:y2, x1:x2]
+        pictures.append(to_input(pixels, spec.size, spec.greyscale))
+    return pictures
+
+
+def range_owners(model: keras.Model) -> dict[str, str]:
+    """For each layer whose output is quantised, the layer whose range it takes: its own, or its concatenation's."""
+    readers = {id(tensor): layer for layer in model.layers for tensor in keras.tree.flatten(layer.input)}
+    owners = {}
+    for layer in model.layers[2:]:  # after the input and its normalisation
+        reader = readers.get(id(layer.output))
+        if isinstance(layer, MOVERS) or isinstance(reader, layers.BatchNormalization | layers.ReLU):
+            continue
+        while isinstance(reader, MOVERS):
+            reader = readers.get(id(reader.output))
+        owners[layer.name] = reader.name if isinstance(reader, layers.Concatenate) else layer.name
+    return owners
+
+
+def choose_ranges(model: keras.Model, pictures: Sequence[np.ndarray]) -> dict[str, Range]:
+    """The (low, high) of each quantised output, by layer name."""
+    owners, background = range_owners(model), model.spec.background
+    names = sorted(set(owners.values()))
+
+    @tf.function(autograph=False)
+    def probe(image: Tensor, seed: Tensor) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        seen: dict[str, Tensor] = {}
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(image)
+            outputs = forward(model, image, after=lambda layer, y: seen.setdefault(layer.name, y))
+            scores = probabilities(model, outputs["logits"])
+            shifts = outputs["offsets"] * CENTRE_VARIANCE * tf.stop_gradient(tf.reduce_max(scores, -1, keepdims=True))
+            effects = tf.concat([scores, shifts], -1)
+            # With random signs, the squared gradient of the sum is on average the sum of the squared gradients.
+            total = tf.reduce_sum(effects * tf.sign(tf.random.stateless_normal(effects.shape, seed)))
+        values = {name: seen[name] for name in names}
+        return values, tape.gradient(total, values)
+
+    tallies, leading = {name: _Tally() for name in names}, []
+    for index, pixels in enumerate(pictures):
+        values, gradients = probe(tf.constant(pixels[None], tf.float32), tf.constant([0, index]))
+        for name in names:
+            tallies[name].add(values[name].numpy().ravel(), np.square(gradients[name].numpy().ravel()))
+        best = class_scores(values["logits"].numpy()[0], background).max(-1).argsort()[-LEADING_ANCHORS:]
+        leading.append(values["offsets"].numpy()[0, best])
+    ranges = {name: tally.best_range() for name, tally in tallies.items()}
+    # The outputs must also hold objects that no calibration picture had: larger, or surer.
+    ranges["offsets"] = (1.25 * min(np.min(leading), -1), 1.25 * max(np.max(leading), 1))
+    low, high = tallies["logits"].extremes()
+    ranges["logits"] = (low, high) if background else (SIGMOID_RANGE[0], max(high, SIGMOID_RANGE[1]))
+    return {name: (float(ranges[owner][0]), float(ranges[owner][1])) for name, owner in owners.items()}
+
+
+class _Tally:
+    """Weighted histograms of one activation, one for each picture. Zeros are left out: they round exactly."""
+
+    def __init__(self) -> None:
+        self.centres: list[np.ndarray] = []
+        self.weights: list[np.ndarray] = []
+
+    def add(self, values: np.ndarray, weights: np.ndarray) -> None:
+        low, high = min(float(values.min()), 0), max(float(values.max()), 1e-3)
+        bins = ((values - low) * ((BINS - 1) / (high - low)) + 0.5).astype(np.intp)
+        self.centres.append(np.linspace(low, high, BINS))
+        self.weights.append(np.bincount(bins, weights * (values != 0), BINS))
+
+    def extremes(self) -> Range:
+        return min(c[0] for c in self.centres), max(c[-1] for c in self.centres)
+
+    def best_range(self) -> Range:
+        low, high = self.extremes()
+        weights, edges = np.histogram(self.centres, BINS, (low, high), weights=self.weights)
+        centres = (edges[:-1] + edges[1:]) / 2
+        lows, highs = low * FACTORS, high * FACTORS
+        below = np.square(np.maximum(lows[:, None] - centres, 0)) @ weights
+        above = np.square(np.maximum(centres - highs[:, None], 0)) @ weights
+        rounding = np.square((highs - lows[:, None]) / LEVELS) / 12 * weights.sum()
+        i, j = np.unravel_index(np.argmin(CLIP_COST * (below[:, None] + above) + rounding), rounding.shape)
+        return lows[i], highs[j]

@@ -1,0 +1,160 @@
+"""Quantisation-aware and sparse fine-tuning with tensorflow-model-optimization: python twin.py FOLDER
+
+That library takes only `tf_keras` models and changes the process on import, so this file runs as a child
+process. It builds a twin from the layer configs in FOLDER, and teaches it to give the float model's outputs.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_model_optimization as tfmot
+import tf_keras
+from tqdm import tqdm
+
+quantisation, sparsity = tfmot.quantization.keras, tfmot.sparsity.keras
+Job = dict[str, Any]
+
+BATCH = 8
+RATES = {"sparse": 2.5e-3, "quantised": 2e-4}  # as shares of a channel's typical weight
+
+
+class KernelQuantiser(quantisation.quantizers.Quantizer):
+    """TFLite's rule: a symmetric scale for each output channel. The library's gives a depthwise kernel just one."""
+
+    def __init__(self, axes: tuple[int, ...]) -> None:
+        self.axes = axes
+
+    def build(self, tensor_shape: Any, name: str, layer: Any) -> dict[str, Any]:
+        return {}
+
+    def __call__(self, inputs: Any, training: bool, weights: Any, **kwargs: Any) -> Any:
+        step = tf.maximum(tf.reduce_max(abs(inputs), self.axes, keepdims=True), 1e-12) / 127
+        return inputs + tf.stop_gradient(tf.round(inputs / step) * step - inputs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"axes": self.axes}
+
+
+class Int8(quantisation.QuantizeConfig):
+    """Quantises a layer's kernel if it has one, and its output if it has a range."""
+
+    def __init__(self, limits: list[float] | None) -> None:
+        self.limits = limits
+
+    def get_weights_and_quantizers(self, layer: Any) -> list[Any]:
+        axes = {"Conv2D": (0, 1, 2), "DepthwiseConv2D": (0, 1, 3), "Conv2DTranspose": (0, 1, 3)}.get(
+            type(layer).__name__
+        )
+        return [(getattr(layer, kernel_name(layer)), KernelQuantiser(axes))] if axes else []
+
+    def set_quantize_weights(self, layer: Any, quantize_weights: list[Any]) -> None:
+        for kernel in quantize_weights:
+            setattr(layer, kernel_name(layer), kernel)
+
+    def get_activations_and_quantizers(self, layer: Any) -> list[Any]:
+        return []
+
+    def set_quantize_activations(self, layer: Any, quantize_activations: list[Any]) -> None:
+        """Activations are layers of their own here."""
+
+    def get_output_quantizers(self, layer: Any) -> list[Any]:
+        return [quantisation.quantizers.FixedQuantizer(8, *self.limits, narrow_range=False)] if self.limits else []
+
+    def get_config(self) -> dict[str, Any]:
+        return {"limits": self.limits}
+
+
+def kernel_name(layer: Any) -> str:
+    return "depthwise_kernel" if isinstance(layer, tf_keras.layers.DepthwiseConv2D) else "kernel"
+
+
+def build(job: Job, weights: dict[str, np.ndarray], stage: str) -> tuple[Any, dict[str, Any]]:
+    """The twin for a stage, and its variables by the keys of `weights`."""
+    tensors, variables = {"image": tf_keras.Input(job["shape"])}, {}
+    for name, kind, config, sources in job["layers"]:
+        inputs = [tensors[source] for source in sources]
+        if kind == "L2Norm":
+            layer = tf_keras.layers.Lambda(
+                lambda x, scale=weights[f"{name}/scale"]: tf.math.l2_normalize(x, -1) * scale
+            )
+        else:
+            layer = getattr(tf_keras.layers, kind)(**config)
+        if f"{name}/kernel" in weights:
+            with tf.name_scope(name):
+                layer.build(inputs[0].shape)
+            variables |= {f"{name}/kernel": getattr(layer, kernel_name(layer)), f"{name}/bias": layer.bias}
+        if stage == "quantised":
+            layer = quantisation.QuantizeWrapperV2(layer, Int8(job["ranges"].get(name)))
+        elif stage == "sparse" and name in job["sparse_layers"]:
+            end = max(job["steps"] // 2, 1)
+            schedule = sparsity.PolynomialDecay(0, job["sparsity"], 0, end, frequency=1)
+            layer = sparsity.prune_low_magnitude(layer, schedule)
+        tensors[name] = layer(inputs if len(inputs) > 1 else inputs[0])
+    for key, variable in variables.items():
+        variable.assign(weights[key])
+    return tf_keras.Model(tensors["image"], [tensors["offsets"], tensors["logits"]]), variables
+
+
+def teach(
+    job: Job, teacher: Any, weights: dict[str, np.ndarray], pictures: np.ndarray, stage: str
+) -> dict[str, np.ndarray]:
+    student, variables = build(job, weights, stage)
+    optimiser = tf_keras.optimizers.Adam(tf_keras.optimizers.schedules.CosineDecay(RATES[stage], job["steps"]))
+    # A folded kernel's channels differ widely in size, so each step is made relative to its own channel's.
+    sizes = [relative_step(weights[key]) for key in variables]
+    learnt = list(variables.values())
+    steps = [tf.Variable(tf.zeros_like(variable)) for variable in learnt]
+
+    def scores(logits: Any) -> Any:
+        return tf.nn.softmax(logits)[..., 1:] if job["background"] else tf.sigmoid(logits)
+
+    @tf.function
+    def step(batch: Any) -> None:
+        offsets, logits = teacher(batch)
+        wanted = scores(logits)
+        with tf.GradientTape() as tape:
+            got_offsets, got_logits = student(batch, training=True)
+            moved = 0.1 * (got_offsets - offsets) * tf.reduce_max(wanted, -1, keepdims=True)
+            loss = tf.reduce_sum(tf.square(scores(got_logits) - wanted)) + tf.reduce_sum(tf.square(moved))
+        optimiser.apply_gradients(zip(tape.gradient(loss, learnt), steps, strict=True))
+        for variable, change, size in zip(learnt, steps, sizes, strict=True):
+            variable.assign_add(change * size)
+            change.assign(tf.zeros_like(change))
+
+    pruning, rng = sparsity.UpdatePruningStep(), np.random.default_rng(0)
+    pruning.set_model(student)
+    student.optimizer = optimiser
+    pruning.on_train_begin()
+    for index in tqdm(range(job["steps"]), f"Fine-tuning, {stage}", disable=None, leave=False):
+        pruning.on_train_batch_begin(index)
+        batch = pictures[rng.integers(len(pictures), size=BATCH)]
+        step(tf.constant(batch[:, :, :: rng.choice([1, -1])], tf.float32))
+    pruning.on_epoch_end(0)  # applies the masks once more, after the last update
+    return weights | {key: variable.numpy() for key, variable in variables.items()}
+
+
+def relative_step(weight: np.ndarray) -> np.ndarray:
+    """What to multiply Adam's step by. A weight that sparsity has made 0 stays 0."""
+    if weight.ndim == 1:
+        return np.ones_like(weight)
+    size = np.sqrt(np.square(weight).mean((0, 1, 3) if weight.shape[3] == 1 else (0, 1, 2), keepdims=True))
+    return (size * (weight != 0)).astype(np.float32)
+
+
+def main(folder: Path) -> None:
+    job, weights = json.loads((folder / "job.json").read_bytes()), dict(np.load(folder / "weights.npz"))
+    pictures = np.load(folder / "pictures.npy", mmap_mode="r")
+    teacher, _ = build(job, weights, "float")
+    if job["sparsity"]:
+        weights = teach(job, teacher, weights, pictures, "sparse")
+    if job["ranges"]:
+        weights = teach(job, teacher, weights, pictures, "quantised")
+    np.savez(folder / "tuned.npz", **weights)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

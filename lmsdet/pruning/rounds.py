@@ -1,0 +1,143 @@
+"""Pruning in rounds, each fine-tuned, for as long as accuracy holds."""
+
+import json
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from lmsdet.core.errors import TrainingError
+from lmsdet.core.files import replacing
+from lmsdet.data.dataset import Dataset
+from lmsdet.model import DetectionModel, load_model
+from lmsdet.networks.architectures import find_architecture
+from lmsdet.pruning.cut import prune_once
+from lmsdet.pruning.report import Pruned, Round
+from lmsdet.training.batches import Batches
+from lmsdet.training.callbacks import validate
+from lmsdet.training.recipe import Recipe
+from lmsdet.training.run import claiming, train
+
+STATISTICS_BATCHES = 20
+BACKBONE_BOOST = 8  # a cut backbone has more to relearn than its usual rate allows
+
+log = logging.getLogger("lmsdet")
+Measure = Callable[[DetectionModel], tuple[float | None, float | None]]  # an int8 file's MiB and milliseconds
+
+
+@dataclass(frozen=True)
+class Plan:
+    max_drop: float = 0.01  # of validation mAP, from the unpruned model's
+    ratio: float | None = None
+    max_rounds: int = 6
+    epochs: int = 10  # of each round with the backbone free; a fifth as many come first with it frozen
+    max_mib: float | None = None  # budgets for the int8 file: pruning stops once all that are given are met
+    max_ms: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.max_drop < 1:
+            raise TrainingError(f"max_drop is {self.max_drop}. mAP runs from 0 to 1, so one point is 0.01.")
+        if min(self.max_rounds, self.epochs) < 1:
+            raise TrainingError("max_rounds and epochs must be 1 or more.")
+
+    def met_by(self, row: Round) -> bool:
+        budgets = [(limit, value) for limit, value in ((self.max_mib, row.mib), (self.max_ms, row.ms)) if limit]
+        return bool(budgets) and all(value is not None and value <= limit for limit, value in budgets)
+
+
+def prune_in_rounds(
+    model: DetectionModel,
+    train_data: Dataset,
+    val_data: Dataset,
+    folder: Path,
+    plan: Plan,
+    measure: Measure,
+    verbose: int,
+) -> Pruned:
+    """Keeps each round in `folder`, and goes on from what it finds there."""
+    with claiming(folder):
+        settings = {
+            "model": model.fingerprint(),
+            "pictures": len(train_data),
+            "ratio": plan.ratio,
+            "epochs": plan.epochs,
+        }
+        known = _read_rounds(folder, settings)
+        rounds: list[Round] = []
+
+        def record(candidate: DetectionModel, val_map: float, epochs: int) -> None:
+            if len(rounds) < len(known) and known[len(rounds)].epochs == epochs:
+                mib, ms = known[len(rounds)].mib, known[len(rounds)].ms
+            else:
+                mib, ms = measure(candidate)
+            accepted = not rounds or val_map >= rounds[0].val_map - plan.max_drop
+            rounds.append(Round(len(rounds), val_map, candidate.count_params(), mib, ms, epochs, accepted))
+            with replacing(folder / "rounds.json") as scratch:
+                scratch.write_text(json.dumps({"settings": settings, "rounds": list(map(asdict, rounds))}, indent=1))
+            log.info("Round %d: %.1f mAP with %d parameters.", len(rounds) - 1, 100 * val_map, rounds[-1].parameters)
+
+        record(model, validate(model, val_data)["val_map"], 0)
+        while not (reason := _reason_to_stop(rounds, plan)):
+            slim = prune_once(model, plan.ratio)
+            if slim.spec.widths == model.spec.widths:
+                reason = "no layer can lose more kernels at this ratio"
+                break
+            goal = rounds[0].val_map - plan.max_drop
+            slim, val_map, epochs = _recover(
+                slim, train_data, val_data, folder / f"round{len(rounds)}", plan, goal, verbose
+            )
+            record(slim, val_map, epochs)
+            model = slim if rounds[-1].accepted else model
+    return Pruned(model, rounds, reason)
+
+
+def _read_rounds(folder: Path, settings: dict[str, object]) -> list[Round]:
+    if not (folder / "rounds.json").exists():
+        return []
+    stored = json.loads((folder / "rounds.json").read_bytes())
+    changed = [key for key, value in stored["settings"].items() if settings[key] != value]
+    if changed:
+        raise TrainingError(
+            f"{folder} holds a pruning run that differs in: {', '.join(changed)}. Choose another folder."
+        )
+    return [Round(**row) for row in stored["rounds"]]
+
+
+def _reason_to_stop(rounds: list[Round], plan: Plan) -> str:
+    if not rounds[-1].accepted:
+        return f"round {rounds[-1].round} lost more than {100 * plan.max_drop:g} of mAP, even with a second fine-tune"
+    if plan.met_by(rounds[-1]):
+        return "the budget is met"
+    return f"all {plan.max_rounds} rounds are done" if len(rounds) > plan.max_rounds else ""
+
+
+def free_recipe(model: DetectionModel) -> Recipe:
+    """For fine-tuning a pruned model with its whole backbone."""
+    rate = BACKBONE_BOOST * find_architecture(model.spec.architecture).backbone.rate
+    return Recipe(backbone_rate=rate, freeze="nothing", backbone_statistics=True)
+
+
+def _recover(
+    model: DetectionModel, train_data: Dataset, val_data: Dataset, folder: Path, plan: Plan, goal: float, verbose: int
+) -> tuple[DetectionModel, float, int]:
+    """Fine-tune with the backbone frozen, then free, then once more if still short of `goal`."""
+    free = replace(free_recipe(model), seed=model.spec.pruning_round)
+    if model.non_trainable_weights and not folder.joinpath("frozen", "checkpoint.npz").exists():
+        batches = Batches(model.spec, train_data, free)
+        for step in range(STATISTICS_BATCHES):  # the batch norms still expect the channels that are gone
+            model(batches.make(step)[0], training=True)
+    stages = {
+        "frozen": (Recipe(freeze="backbone", seed=free.seed), math.ceil(plan.epochs / 5)),
+        "free": (free, plan.epochs),
+        "again": (replace(free, seed=free.seed + 1000), plan.epochs),
+    }
+    spent, val_map = 0, 0.0
+    for name, (recipe, epochs) in stages.items():
+        if name == "again" and val_map >= goal:
+            break
+        log.info("Round %s, %s:", folder.name.removeprefix("round"), name)
+        history = train(model, train_data, val_data, folder / name, epochs=epochs, recipe=recipe, verbose=verbose)
+        model, val_map = load_model(folder / name / "best.keras"), max(logs["val_map"] for logs in history)
+        spent += epochs
+    return model, val_map, spent

@@ -1,0 +1,192 @@
+import ast
+import importlib.util
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from ai_edge_litert.interpreter import Interpreter
+
+import lmsdet
+from lmsdet.core.images import SAMPLE, read_image, to_input
+from lmsdet.exporters import tflite, tftrt
+from lmsdet.exporters.calibration import _Tally
+
+CAMERA = Path(__file__).parents[2] / "docs/examples/jetson_camera.py"
+
+
+def other_python(variable):
+    if variable not in os.environ:
+        pytest.skip(f"{variable} names no Python; see docs/architecture.md")
+    return os.environ[variable]
+
+
+def operations(path):
+    return {op["op_name"] for op in Interpreter(str(path))._get_ops_details()}
+
+
+@pytest.mark.parametrize(("name", "options"), [
+    ("m.tflite", {}), ("half.tflite", {"float16": True}), ("m.onnx", {}), ("jetson.onnx", {"target": "jetson"}),
+    ("saved", {"target": "tftrt"}),
+])  # fmt: skip
+def test_a_float_file_finds_what_keras_finds(fitted, shapes, tmp_path, name, options):
+    lmsdet.export(fitted[0], tmp_path / name, **options)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    detector = lmsdet.Detector(tmp_path / name)
+    for sample in list(shapes["val"])[:3]:
+        found, expected = detector(sample.path), fitted[0].detect(sample.path)
+        assert sorted(found.names) == sorted(expected.names) != []
+        np.testing.assert_allclose(np.sort(found.boxes, 0), np.sort(expected.boxes, 0), atol=0.5)
+
+
+def test_int8_is_all_integers_and_keeps_its_map(fitted, shapes, tmp_path):
+    result = lmsdet.export(fitted[0], tmp_path / "m.tflite", int8=shapes)
+    assert result.pictures == len(shapes["val"]) and result.map_before > 0.9
+    assert result.map_after == lmsdet.evaluate(tmp_path / "m.tflite", shapes["val"]).map > result.map_before - 0.03
+    assert {tensor["dtype"] for tensor in Interpreter(str(result.path)).get_tensor_details()} <= {
+        np.uint8,
+        np.int8,
+        np.int32,
+    }
+    assert operations(result.path) <= {
+        "QUANTIZE", "PAD", "CONV_2D", "DEPTHWISE_CONV_2D", "ADD", "RESIZE_NEAREST_NEIGHBOR", "RESHAPE", "CONCATENATION",
+    }  # fmt: skip
+
+
+def test_a_range_gives_up_only_the_outliers_that_do_not_matter():
+    values = np.append(np.random.default_rng(0).uniform(0, 10, 10_000), 400)
+    for weight, expected in ((0.0, 10), (1000.0, 400)):
+        tally = _Tally()
+        tally.add(values, np.append(np.ones(10_000), weight))
+        assert tally.best_range() == pytest.approx((0, expected), rel=0.1)
+
+
+def test_an_export_that_is_not_its_model_leaves_the_earlier_file(fitted, tmp_path, monkeypatch):
+    other, convert = fitted[0].adapted(), tflite.to_float
+    other.get_layer("stem").kernel.assign(other.get_layer("stem").kernel * 0.5)
+    monkeypatch.setattr(tflite, "to_float", lambda model, float16: convert(other, float16))
+    (tmp_path / "m.tflite").write_text("earlier")
+    with pytest.raises(lmsdet.LmsdetError, match="differs from its model"):
+        lmsdet.export(fitted[0], tmp_path / "m.tflite")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"m.tflite": "earlier"}
+
+
+@pytest.mark.parametrize(("name", "options", "cause"), [
+    ("m.pt", {}, "must end in .tflite or .onnx"), ("m.onnx", {"target": "frigate"}, "must end in .tflite"),
+    ("m.onnx", {"float16": True}, "ONNX files are float32"), ("m.tflite", {"int8": True}, "pictures to calibrate on"),
+    ("m.tflite", {"qat": True}, "pictures to tune on"), ("", {"target": "tftrt"}, "not an earlier export"),
+])  # fmt: skip
+def test_a_wrong_request_is_refused(fitted, tmp_path, name, options, cause):
+    with pytest.raises(lmsdet.LmsdetError, match=cause):
+        lmsdet.export(fitted[0], tmp_path / name, **options)
+
+
+def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet):
+    done = run_lmsdet("export", "lms-fast", tmp_path / "m.tflite", "--for", "frigate", "--json")
+    assert done.returncode == 0 and done.stderr == ""
+    config = yaml.safe_load(json.loads(done.stdout)["advice"])["model"]
+    labels = dict(line.split(maxsplit=1) for line in (tmp_path / "m.txt").read_text().splitlines())
+    interpreter = Interpreter(str(tmp_path / "m.tflite"))
+    interpreter.allocate_tensors()
+    pixels = to_input(read_image(SAMPLE).pixels, (config["width"], config["height"]))
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], pixels[None])
+    interpreter.invoke()
+    boxes, classes, scores, count = (
+        interpreter.get_tensor(out["index"])[0] for out in interpreter.get_output_details()
+    )
+    expected = lmsdet.Detector("lms-fast")(SAMPLE)
+    assert labels[str(int(classes[0]))] == "person" and scores[0] == pytest.approx(expected.scores[0], abs=1e-5)
+    np.testing.assert_allclose(boxes[0, [1, 0, 3, 2]].clip(0, 1) * 512, expected.boxes[0], atol=0.1)
+    assert count > 1 and (np.diff(scores[: int(count)]) <= 0).all()
+    np.testing.assert_allclose(lmsdet.Detector(tmp_path / "m.tflite")(SAMPLE).boxes[0], expected.boxes[0], atol=0.1)
+
+
+def test_the_stock_op_after_a_softmax(fitted, shapes, tmp_path):
+    model = fitted[0].adapted(objective="multibox")
+    lmsdet.export(model, tmp_path / "m.tflite", shapes, target="frigate")
+    picture = next(iter(shapes)).path
+    found, expected = lmsdet.Detector(tmp_path / "m.tflite")(picture), model.detect(picture)
+    assert sorted(found.names) == sorted(expected.names) != []
+    np.testing.assert_allclose(found.scores, expected.scores, atol=0.05)
+
+
+def test_a_mediapipe_file_in_mediapipe(tmp_path):
+    python = other_python("LMSDET_TEST_MEDIAPIPE")
+    lmsdet.export("lms-fast", tmp_path / "m.tflite", target="mediapipe")
+    script = """
+import sys, mediapipe as mp
+with mp.tasks.vision.ObjectDetector.create_from_model_path(sys.argv[1]) as detector:
+    best = detector.detect(mp.Image.create_from_file(sys.argv[2])).detections[0]
+box = best.bounding_box
+print(best.categories[0].category_name, box.origin_x, box.origin_y, box.origin_x + box.width, box.origin_y + box.height)
+"""
+    name, *box = subprocess.check_output([python, "-c", script, tmp_path / "m.tflite", SAMPLE], text=True).split()
+    assert name == "person"
+    np.testing.assert_allclose(np.float32(box).clip(0, 512), lmsdet.Detector()(SAMPLE).boxes[0], atol=20)
+
+
+def test_a_jetson_file_keeps_to_the_board_s_limits(fitted, tmp_path):
+    import onnx
+
+    assert "trtexec --onnx=m.onnx" in lmsdet.export(fitted[0], tmp_path / "m.onnx", target="jetson").advice
+    file = onnx.load(tmp_path / "m.onnx")
+    assert max(entry.version for entry in file.opset_import if not entry.domain) <= 13
+    assert not {node.op_type for node in file.graph.node} & {"NonZero", "NonMaxSuppression", "Loop", "If"}
+    for end in (*file.graph.input, *file.graph.output):
+        assert end.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+        assert all(side.dim_value > 0 for side in end.type.tensor_type.shape.dim)
+    for script in (CAMERA, Path(tftrt.__file__)):
+        ast.parse(script.read_text(), feature_version=(3, 6))
+
+
+def test_the_jetson_s_files_on_python_3_6(tmp_path):
+    python, model = other_python("LMSDET_TEST_PYTHON36"), lmsdet.zoo.load("lms-fast")
+    expected = model.detect(SAMPLE)
+    lmsdet.export(model, tmp_path / "m.onnx", target="jetson")
+    best = json.loads(subprocess.check_output([python, CAMERA, tmp_path / "m.onnx", SAMPLE]))[0]
+    assert best["name"] == "person"
+    np.testing.assert_allclose(best["box"], expected.boxes[0], atol=2)
+
+    lmsdet.export(model, tmp_path / "saved", target="tftrt")
+    pixels = to_input(read_image(SAMPLE).pixels, model.spec.size)[None].astype(np.float32)
+    np.save(tmp_path / "assets.npy", pixels)
+    script = """
+import shutil, sys, numpy as np, tensorflow as tf
+from pathlib import Path
+from unittest import mock
+from tensorflow.python.compiler.tensorrt import trt_convert as trt
+loaded = tf.saved_model.load("saved")
+np.save("logits.npy", loaded.signatures["serving_default"](tf.constant(np.load("assets.npy")))["logits"].numpy())
+sys.path.insert(0, "saved/assets.extra")
+import tftrt
+shutil.copy("assets.npy", "saved/assets.extra/calibration.npy")
+for precision in tftrt.PRECISIONS:  # with no TensorRT here, each call is checked against this release's signatures
+    kind = trt.TrtGraphConverterV2
+    with mock.patch.object(kind, "__init__", autospec=True, return_value=None) as start, \\
+            mock.patch.object(kind, "convert", autospec=True) as convert, \\
+            mock.patch.object(kind, "build", autospec=True) as build, mock.patch.object(kind, "save", autospec=True):
+        tftrt.convert(Path("saved"), Path(precision), precision)
+    assert start.call_args[1]["conversion_params"].precision_mode == precision
+    assert ("calibration_input_fn" in convert.call_args[1]) == (precision == "INT8")
+    for feed in [build.call_args[1]["input_fn"], *convert.call_args[1].values()]:
+        assert next(feed())[0].shape == (1, 320, 320, 3)
+"""
+    subprocess.run([python, "-c", script], cwd=tmp_path, check=True)
+    np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), model.predict_on_batch(pixels)["logits"], atol=1e-3)
+    assert (tmp_path / "FP16/assets.extra/lmsdet.json").exists()
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("tensorflow_model_optimization"), reason="needs the optimize extra")
+def test_sparsity_and_quantisation_aware_tuning(fitted, shapes, tmp_path):
+    result = lmsdet.export(fitted[0], tmp_path / "m.tflite", shapes, qat=True, sparsity=0.2, steps=20)
+    interpreter = Interpreter(str(result.path))
+    largest = max(
+        (t for t in interpreter.get_tensor_details() if t["shape"].tolist()[1:3] == [1, 1]),
+        key=lambda t: t["shape"].prod(),
+    )
+    assert 0.19 < (interpreter.get_tensor(largest["index"]) == 0).mean() < 0.25
+    assert result.map_after > result.map_before - 0.1
+    assert "TF_USE_LEGACY_KERAS" not in os.environ

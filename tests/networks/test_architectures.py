@@ -1,0 +1,120 @@
+"""One contract for every architecture."""
+
+import keras
+import numpy as np
+import pytest
+
+import lmsdet
+from lmsdet.core.anchors import anchor_grid
+from lmsdet.core.images import SAMPLE, read_image, to_input
+from lmsdet.core.spec import ModelSpec
+from lmsdet.networks.architectures import ARCHITECTURES, build_network
+from lmsdet.networks.forward import forward
+from lmsdet.pruning.cut import choose_kernels, rebuild
+
+SIZE = (76, 52)  # not square, and odd on most maps
+PIXELS = to_input(read_image(SAMPLE).pixels, SIZE)[None].astype(np.float32).repeat(2, 0)
+
+
+@pytest.fixture(scope="module", params=ARCHITECTURES)
+def model(request, shapes):
+    """With random weights that are all different, and that keep the signal alive to the last layer."""
+    keras.utils.set_random_seed(0)
+    model, rng = lmsdet.zoo.build(request.param, shapes.classes, pretrained=False, size=SIZE), np.random.default_rng(0)
+    for key, weight in model.named_weights.items():
+        if weight.ndim == 1 and not key.endswith("logits/bias"):
+            weight.assign(weight.numpy() * rng.uniform(0.8, 1.2, weight.shape) + rng.uniform(-0.1, 0.1, weight.shape))
+        elif weight.ndim == 4 and not key.endswith(("offsets/kernel", "logits/kernel")):
+            inputs = np.prod(weight.shape[: 2 if weight.shape[3] == 1 else 3])
+            weight.assign(rng.standard_normal(weight.shape, np.float32) * np.float32(np.sqrt(1.3 / inputs)))
+    return model
+
+
+def stock(model):
+    """The same layers as a plain Keras model, which runs them one by one."""
+    return keras.Model(model.input, model.output)
+
+
+def test_outputs_match_the_anchors_and_stock_keras(model):
+    outputs, expected, anchors = model(PIXELS), stock(model)(PIXELS), len(anchor_grid(model.spec.anchors))
+    assert outputs["offsets"].shape == (2, anchors, 4)
+    assert outputs["logits"].shape == (2, anchors, 2 + model.spec.background)
+    assert np.abs(outputs["offsets"] - model(PIXELS[:, ::-1])["offsets"]).max() > 1e-3  # the picture matters
+    for name, values in outputs.items():
+        np.testing.assert_allclose(values, expected[name], atol=1e-4)
+
+
+def test_pruning_equals_zeroing_the_dropped_channels(model):
+    kept = choose_kernels(model, 0.4)
+    slim, zeroed = rebuild(model, kept), model.adapted()
+    for name, indices in kept.items():  # silence each dropped kernel, and all that would add a constant to it
+        mask = np.isin(np.arange(model.spec.widths[name]), indices).astype(np.float32)
+        prefixes = (f"{name}/", f"{name}_norm/")
+        for key, weight in zeroed.named_weights.items():
+            if key.startswith(prefixes) and not key.endswith("variance"):
+                weight.assign(weight * (mask[:, None] if name.startswith("deconv") and weight.ndim == 4 else mask))
+    silence_depthwise(zeroed)
+    assert slim.count_params() < 0.6 * model.count_params()
+    for name, values in slim(PIXELS).items():
+        np.testing.assert_allclose(values, zeroed(PIXELS)[name], atol=1e-4)
+
+
+def silence_depthwise(model):
+    """A depthwise layer's batch norm would turn a silent channel into a constant. Found by running it."""
+    outputs = {}
+
+    def silence(layer, y):
+        conv = layer.name.removesuffix("_norm")
+        if conv != layer.name and isinstance(model.get_layer(conv), keras.layers.DepthwiseConv2D):
+            alive = ~outputs[id(model.get_layer(conv).input)]
+            for weight in (layer.gamma, layer.beta):
+                weight.assign(weight * alive.astype(np.float32))
+            y = y * alive.astype(np.float32)
+        dead = np.abs(y).max(tuple(range(y.ndim - 1))) == 0
+        # A ReLU can be silent on these pictures by chance; what was dropped is silent before it.
+        outputs[id(layer.output)] = outputs[id(layer.input)] if follows(layer) else dead
+        return y
+
+    def follows(layer):
+        return isinstance(layer, keras.layers.ReLU | keras.layers.ZeroPadding2D) and id(layer.input) in outputs
+
+    forward(model, keras.ops.convert_to_tensor(PIXELS), after=silence)
+
+
+def test_a_ratio_of_zero_changes_nothing(model):
+    assert lmsdet.prune_once(model, 0).fingerprint() == model.fingerprint()
+
+
+def test_a_model_cut_to_the_bone_trains_saves_and_exports(model, shapes, tmp_path):
+    slim = lmsdet.prune_once(model, 0.95)
+    start = {key: weight.numpy() for key, weight in slim.named_weights.items()}
+    slim.compile(keras.optimizers.SGD(1e-3), run_eagerly=True)  # one step is not worth tracing
+    assert np.isfinite(slim.fit(shapes["train"], steps_per_epoch=1, batch_size=4, verbose=0).history["loss"]).all()
+    assert sum((weight.numpy() != start[key]).any() for key, weight in slim.named_weights.items()) > len(start) / 3
+    slim.save(tmp_path / "slim.keras")
+    again = lmsdet.load(tmp_path / "slim.keras")
+    assert again.fingerprint() == slim.fingerprint() and again.spec.first_widths == model.spec.widths
+    few = lmsdet.Dataset(shapes.classes, {"all": list(shapes)[:4]})
+    assert lmsdet.export(again, tmp_path / "slim.onnx").box_difference < 0.01
+    assert lmsdet.export(again, tmp_path / "slim.tflite", int8=few).box_difference < 2
+
+
+@pytest.mark.parametrize(("name", "anchors"), [("ssd300", 8732), ("mobilenet-ssd", 1917), ("lms-fast", 2100)])
+def test_the_usual_number_of_anchors(name, anchors):
+    side = ARCHITECTURES[name].side
+    assert len(anchor_grid(build_network(ModelSpec(name, ("a",), (side, side))).spec.anchors)) == anchors
+
+
+def test_fast_kernels_give_stock_keras_s_gradients_and_statistics(shapes):
+    import tensorflow as tf
+
+    pixels = np.random.default_rng(0).uniform(0, 255, (8, 64, 64, 3)).astype(np.float32)
+    results = []
+    for view in (lambda model: model, stock):
+        model = lmsdet.zoo.load("lms-fast", size=64)
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(view(model)(pixels, training=True)["offsets"] ** 2)
+        kernels = [model.get_layer(f"{name}_depthwise").kernel for name in ("block4_1", "pyramid8")]  # stride 2, and 1
+        results.append([*tape.gradient(loss, kernels), model.get_layer("block4_1_expand_norm").moving_mean.value])
+    for ours, theirs in zip(*results, strict=True):
+        assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs)

@@ -1,0 +1,109 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import lmsdet
+from lmsdet.pruning import rounds
+from lmsdet.pruning.cut import choose_kernels
+from lmsdet.pruning.groups import find_channels
+from lmsdet.pruning.schedule import next_width
+
+TABLE_3 = {
+    "conv1_1 conv1_2": (64, 62, 60, 58, 56, 54, 52),
+    "conv2_1 conv2_2 conv7_1 conv8_1": (128, 122, 116, 110, 104, 98, 92),
+    "conv3_1 conv3_2 conv3_3 conv6_1 conv7_2 conv8_2": (256, 238, 220, 202, 184, 166, 148),
+    "conv4_1 conv4_2 conv4_3 conv5_1 conv5_2 conv5_3 deconv_5_3 deconv_4_3 conv6_2": (
+        512,
+        410,
+        328,
+        262,
+        210,
+        168,
+        135,
+    ),
+    "fc6 fc7": (1024, 820, 656, 524, 420, 336, 270),
+}
+TABLE_4_AND_10 = {20: (115, 80.6, 56.9, 40.7, 29.7, 21.9, 16.4), 2: (105, 71.8, 49.5, 34.4, 24.4, 17.4, 12.6)}
+
+
+@pytest.mark.parametrize("classes", TABLE_4_AND_10)
+def test_six_rounds_give_the_railway_paper_s_widths_and_sizes(classes):
+    model = lmsdet.zoo.build("fused-ssd", [str(i) for i in range(classes)], pretrained=False)
+    for number, mib in enumerate(TABLE_4_AND_10[classes]):
+        model = lmsdet.prune_once(model) if number else model
+        assert model.count_params() * 4 / 2**20 == pytest.approx(mib, rel=0.02)
+        for names, widths in TABLE_3.items():
+            assert {model.get_layer(name).filters for name in names.split()} == {widths[number]}
+    assert [next_width(model.spec, name, None) for name in ("conv1_1", "conv5_1")] == [50, 108]
+    assert next_width(replace(model.spec, widths={"conv3_1": 22}), "conv3_1", None) == 8
+
+
+def test_added_layers_are_one_group_and_heads_are_in_none(fitted):
+    groups = find_channels(fitted[0]).groups
+    assert tuple(f"block4_{i}_project" for i in range(1, 7)) in groups
+    assert ("pyramid16_lateral", "pyramid32") in groups
+    assert not [name for group in groups for name in group if name.endswith(("logits", "offsets"))]
+
+
+def test_the_kernels_with_the_least_l1_norm_go_and_widths_stay_multiples_of_eight(fitted):
+    model = fitted[0].adapted()
+    kernel = np.ones((3, 3, 3, 32), np.float32) * np.where(np.arange(32) % 4, -1, 0.5)
+    model.get_layer("stem").set_weights([kernel])
+    kept = choose_kernels(model, 0.25)
+    assert kept["stem"].tolist() == [i for i in range(32) if i % 4]
+    assert all(len(indices) % 8 == 0 for indices in kept.values())
+
+
+def test_the_callback_offers_the_next_model_once_a_fit_has_ended(fitted, shapes):
+    model, callback = fitted[0].adapted(), lmsdet.callbacks.L1Pruning(0.5)
+    with pytest.raises(lmsdet.LmsdetError, match="no next model yet"):
+        _ = callback.next_model
+    model.compile("sgd", run_eagerly=True)
+    model.fit(shapes["train"], steps_per_epoch=1, batch_size=2, callbacks=[callback], verbose=0)
+    assert callback.next_model.fingerprint() == lmsdet.prune_once(model, 0.5).fingerprint()
+
+
+def test_a_real_round_then_the_same_again_from_its_folder(fitted, shapes, shapes_folder, tmp_path, run_lmsdet):
+    fitted[0].save(tmp_path / "m.keras")
+    result = lmsdet.prune(fitted[0], shapes["train"], shapes["val"], 0.9, max_rounds=1, epochs=5, out=tmp_path / "out")
+    first, second = result.rounds
+    assert second.accepted and second.mib < 0.8 * first.mib and second.parameters == result.model.count_params()
+    assert lmsdet.evaluate(result.model, shapes["val"]).map == pytest.approx(second.val_map, abs=0.01)
+    options = ["--max-drop", 0.9, "--max-rounds", 1, "--epochs", 5, "--out", tmp_path / "out", "--json"]
+    done = run_lmsdet("prune", tmp_path / "m.keras", shapes_folder, *options)
+    assert done.returncode == 0, done.stderr
+    assert "Epoch" not in done.stderr and json.loads(done.stdout)["rounds"][1]["ms"] == second.ms
+    assert lmsdet.load(tmp_path / "out/best.keras").fingerprint() == result.model.fingerprint()
+    assert (tmp_path / "out/rounds.png").stat().st_size > 10_000
+
+
+@pytest.mark.parametrize(("scores", "budget", "chosen", "tuned", "said"), [
+    ([0.1, 0.795, 0.1, 0.7, 0.75], {}, 1, "frozen free frozen free again", "round 2 lost more than 1 "),
+    ([0.1, 0.7, 0.792, 0.1, 0.9], {"max_mib": 0.8}, 2, "frozen free again frozen free", "budget is met"),
+    ([0.1, 0.7, 0.7], {}, 0, "frozen free again", "No round was accepted"),
+])  # fmt: skip
+def test_when_rounds_stop(fitted, shapes, tmp_path, monkeypatch, scores, budget, chosen, tuned, said):
+    """Fine-tuning is replaced by a list of the scores that it reaches, from an unpruned 0.8."""
+    stages, models, scores = [], {}, iter(scores)
+
+    def train(model, train_data, val_data, out, **_):
+        stages.append(out.name)
+        models[out / "best.keras"] = model
+        return [{"val_map": next(scores)}]
+
+    for name, value in {"train": train, "load_model": models.get, "STATISTICS_BATCHES": 0}.items():
+        monkeypatch.setattr(rounds, name, value)
+    monkeypatch.setattr(rounds, "validate", lambda *_: {"val_map": 0.8})
+    result = rounds.prune_in_rounds(
+        fitted[0],
+        shapes["train"],
+        shapes["val"],
+        tmp_path,
+        rounds.Plan(**budget),
+        lambda m: (m.count_params() / 2**20, 1),
+        0,
+    )
+    assert result.chosen.round == result.model.spec.pruning_round == chosen
+    assert stages == tuned.split() and said in str(result)

@@ -1,0 +1,64 @@
+import json
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import lmsdet
+from lmsdet.core.boxes import iou
+from lmsdet.core.cards import read_card, zoo_names
+from lmsdet.core.images import SAMPLE
+
+ASTRONAUT = np.array([20.0, 15, 365, 512])
+
+
+@pytest.mark.parametrize("name", zoo_names())
+def test_each_zoo_model_finds_the_astronaut_in_int8_and_in_keras(name):
+    model = lmsdet.zoo.load(name)
+    small, full = lmsdet.Detector(name)(SAMPLE), model.detect(SAMPLE)
+    for found in (small, full):
+        assert found.names[0] == "person"
+        assert iou(found.boxes[0], ASTRONAUT) > 0.6
+    assert abs(small.scores[0] - full.scores[0]) < 0.1
+    assert lmsdet.Detector(name).spec == model.spec
+    assert read_card(name).facts["classes"] == list(model.spec.classes)
+
+
+def test_boxes_are_in_the_pixels_of_the_picture_as_given(tmp_path):
+    Image.open(SAMPLE).resize((3072, 1536)).save(tmp_path / "large.jpg")
+    detector = lmsdet.Detector()
+    assert iou(detector(tmp_path / "large.jpg").boxes[0] / (6, 3, 6, 3), detector(SAMPLE).boxes[0]) > 0.8
+
+
+def test_threads_and_map_give_what_single_calls_give():
+    detector, pixels = lmsdet.Detector(threads=2), np.asarray(Image.open(SAMPLE))
+    pictures = [pixels[:, ::-1], pixels[: 512 - 90], pixels[:, 60:], pixels] * 2
+    expected = [detector(picture, 0.2).to_list() for picture in pictures]
+    assert len({json.dumps(rows) for rows in expected}) == 4
+    assert [found.to_list() for found in detector.map(pictures, 0.2)] == expected
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda picture: detector(picture, 0.2).to_list(), pictures)) == expected
+
+
+@pytest.mark.parametrize("suffix", [".tflite", ".onnx", ".keras"])
+@pytest.mark.parametrize("length", [None, 0, 5000, -2000])
+def test_a_missing_or_damaged_model_file_is_named(tmp_path, suffix, length):
+    path = tmp_path / f"model{suffix}"
+    if length is not None:
+        path.write_bytes(read_card("lms-fast").int8.read_bytes()[:length])
+    with pytest.raises(lmsdet.LmsdetError, match=f"model{suffix} (does not exist|is damaged)"):
+        lmsdet.Detector(path)
+
+
+def test_an_unknown_name_lists_the_known():
+    with pytest.raises(lmsdet.LmsdetError, match=r"no model 'yolo'\. It has: lms-dn, lms-fast"):
+        lmsdet.Detector("yolo")
+
+
+def test_a_file_from_a_later_release_says_so(tmp_path):
+    with zipfile.ZipFile(tmp_path / "later.keras", "w") as archive:
+        archive.writestr("config.json", json.dumps({"config": {"spec": '{"format": 99}'}}))
+    with pytest.raises(lmsdet.LmsdetError, match=r"later.keras.*format 99.*Upgrade"):
+        lmsdet.load(tmp_path / "later.keras")

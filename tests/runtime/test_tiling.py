@@ -1,0 +1,51 @@
+import cv2
+import numpy as np
+import pytest
+
+from lmsdet.core.anchors import Level
+from lmsdet.core.boxes import pairwise_iou
+from lmsdet.core.spec import ModelSpec
+from lmsdet.runtime.decoder import Decoded
+from lmsdet.runtime.pipeline import Pipeline
+from lmsdet.runtime.tiling import default_tile, tile_windows
+
+
+class Blobs:
+    """Finds each white patch that is at least `least` input pixels high, as a network misses what is too small."""
+
+    def __init__(self, least, tile=None):
+        self.least = least
+        self.spec = ModelSpec("none", ("blob",), (200, 200), tile=tile, anchors=(Level((1, 1), (1, 1), ((1, 1),)),))
+
+    def run(self, pixels):
+        stats = cv2.connectedComponentsWithStats((pixels[..., 0] > 127).astype(np.uint8))[2][1:]
+        boxes = np.float32([(x, y, x + w, y + h) for x, y, w, h, _ in stats if h >= self.least]).reshape(-1, 4)
+        return Decoded(boxes, np.full((len(boxes), 1), 0.9, np.float32))
+
+
+def scene(box):
+    frame = np.zeros((600, 1000, 3), np.uint8)
+    frame[box[1] : box[3], box[0] : box[2]] = 255
+    return frame
+
+
+@pytest.mark.parametrize(("frame", "count"), [((1242, 375), 4), ((1920, 1080), 6), ((1080, 1920), 6), ((300, 200), 0)])
+def test_the_grid_suits_the_frame_and_covers_it(frame, count):
+    windows, seen = tile_windows(frame, default_tile(frame, (320, 320))), np.zeros(frame[::-1], bool)
+    for x1, y1, x2, y2 in windows:
+        seen[y1:y2, x1:x2] = True
+    assert len(windows) == count
+    assert seen.all() or not count
+
+
+@pytest.mark.parametrize(("width", "height"), [(12, 24), (150, 28), (500, 28), (420, 380)])
+def test_an_object_anywhere_is_found_once_and_whole(width, height):
+    """All but the last are too small for the whole frame, and all but the first can cross a tile's overlap."""
+    detect, rng = Pipeline(Blobs(least=12, tile=(300, 300))), np.random.default_rng(0)
+    for _ in range(60):
+        x, y = rng.integers(1001 - width), rng.integers(601 - height)
+        box = np.array([x, y, x + width, y + height])
+        found = detect(scene(box))
+        assert len(found) == 1, box
+        assert pairwise_iou(found.boxes, box[None]) > 0.75, box
+        assert len(detect(scene(box), tile=False)) == (height > 100)

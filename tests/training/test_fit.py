@@ -1,0 +1,103 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+
+import lmsdet
+from lmsdet.training.recipe import RecipeAdam, pace
+
+
+def test_fit_learns_a_new_set_and_logs_val_map(fitted, shapes):
+    model, history = fitted
+    assert len(history["loss"]) == 30 and len(history["val_map"]) == len(history["val_loss"]) == 2
+    assert history["val_map"][-1] > 0.9
+    assert lmsdet.evaluate(model, shapes["val"]).map == pytest.approx(history["val_map"][-1], abs=0.01)
+    assert all(layer.trainable for layer in model.layers) and model.optimizer is None
+
+
+def test_multibox_overfits_a_few_pictures(shapes):
+    keras.utils.set_random_seed(0)
+    few = lmsdet.Dataset(shapes.classes, {"train": list(shapes)[:4]})
+    model = lmsdet.zoo.load("lms-fast", shapes.classes, (128, 96)).adapted(objective="multibox")
+    before = model.evaluate(few)
+    still = lmsdet.Augmentation(zoom=(1, 1), stretch=1, flip=0, colour=0)
+    model.fit(few, steps_per_epoch=80, recipe=lmsdet.Recipe(batch_size=4, augmentation=still), verbose=0)
+    after = model.evaluate(few)
+    assert after["map"] > 0.99 > before["map"] and after["loss"] < before["loss"] / 10
+
+
+def test_other_classes_keep_what_the_model_knows_of_them():
+    model = lmsdet.zoo.load("lms-dn", size=96)
+    other = model.adapted(["kite", "Person", "cat"])
+    pixels = np.random.default_rng(0).uniform(0, 255, (2, 96, 96, 3)).astype(np.float32)
+    old, new = model(pixels), other(pixels)
+    known = [model.spec.classes.index(name) for name in ("person", "cat")]
+    np.testing.assert_allclose(new["logits"].numpy()[..., 1:], old["logits"].numpy()[..., known], atol=1e-4)
+    np.testing.assert_allclose(new["offsets"], old["offsets"], atol=1e-4)
+
+
+def test_a_saved_model_trains_on_in_a_new_process_on_jax_without_tensorflow(
+    fitted, shapes_folder, tmp_path, monkeypatch
+):
+    model, history = fitted
+    model.save(tmp_path / "m.keras")
+    script = f"""
+import sys
+sys.modules["tensorflow"] = None
+import keras, lmsdet, lmsdet.model
+data, model = lmsdet.read_dataset({str(shapes_folder)!r}), lmsdet.load({str(tmp_path / "m.keras")!r})
+assert keras.models.load_model({str(tmp_path / "m.keras")!r}).fingerprint() == model.fingerprint()
+before, start = model.evaluate(data["val"]), model.fingerprint()
+logs = model.fit(data["train"], validation_data=data["val"], batch_size=8, verbose=0).history
+print(before["loss"], logs["val_map"][0], int(start != model.fingerprint()))
+"""
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    loss, val_map, changed = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert loss == pytest.approx(history["val_loss"][-1], rel=1e-3)
+    assert changed and val_map > 0.7
+
+
+def test_opening_a_model_builds_nothing_that_its_config_names(fitted, tmp_path):
+    fitted[0].save(tmp_path / "good.keras")
+    with zipfile.ZipFile(tmp_path / "good.keras") as good, zipfile.ZipFile(tmp_path / "odd.keras", "w") as odd:
+        config = json.loads(good.read("config.json"))
+        named = {"module": "builtins", "class_name": "open", "config": {"file": str(tmp_path / "ran"), "mode": "w"}}
+        odd.writestr("config.json", json.dumps({**config, "module": "os", "compile_config": {"optimizer": named}}))
+        odd.writestr("model.weights.h5", good.read("model.weights.h5"))
+    assert lmsdet.load(tmp_path / "odd.keras").fingerprint() == fitted[0].fingerprint()
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_loss_that_is_not_finite_stops_the_fit_with_sound_weights(fitted, shapes):
+    model = fitted[0].adapted()
+    model.compile(keras.optimizers.SGD(1e30))  # the user's own optimiser is the one that runs
+    with pytest.raises(lmsdet.LmsdetError, match="no longer finite"):
+        model.fit(shapes["train"], batch_size=8, verbose=0)
+    assert model.fingerprint() == fitted[0].fingerprint()
+
+
+def test_fit_refuses_what_would_mislead(fitted, shapes):
+    with pytest.raises(lmsdet.LmsdetError, match="splits train, val"):
+        fitted[0].fit(shapes)
+    with pytest.raises(lmsdet.LmsdetError, match=r"no class 'disc'.*classes=data.classes"):
+        fitted[0].adapted(["square"]).fit(shapes["train"])
+
+
+def test_the_optimiser_by_hand():
+    """Adam's first step is the rate itself. Only kernels decay, and the backbone goes at its share."""
+    model = keras.Sequential([keras.Input((1,)), *(keras.layers.Dense(1, name=name) for name in ("slow", "fast"))])
+    model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
+    optimiser = RecipeAdam(["slow"], backbone_share=0.1, kernel_decay=0.5, learning_rate=0.2)
+    optimiser.build(model.trainable_variables)
+    optimiser.pace.assign(0.5)
+    optimiser.apply([keras.ops.ones_like(weight) for weight in model.trainable_variables])
+    np.testing.assert_allclose([weight.item() for weight in model.get_weights()], [0.985, 0.99, 0.85, 0.9], atol=1e-5)
+
+
+def test_warm_up_takes_200_steps_or_a_tenth_of_a_short_run():
+    assert pace(99, 0.0) == 0.5 and pace(5, 0.05) == pytest.approx(0.5, abs=0.01)
+    assert pace(50, 0.5) == pytest.approx(0.5) and pace(100, 1.0) == 0

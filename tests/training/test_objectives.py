@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+
+from lmsdet.core.anchors import Level
+from lmsdet.core.spec import ModelSpec
+from lmsdet.data.augment import IGNORED
+from lmsdet.training.encoder import match_by_alignment, match_by_overlap
+from lmsdet.training.losses import PADDING, detection_loss
+
+ROW = Level((6, 1), (10, 10), ((10, 10),))  # six anchors side by side: (0, 0, 10, 10), (10, 0, 20, 10) ...
+ANCHORS = np.float32([(5 + 10 * i, 5, 10, 10) for i in range(6)])
+BLANK = (0, 0, 0, 0, PADDING)
+
+
+def loss(objective, rows, logits):
+    spec = ModelSpec("none", ("a",), (60, 32), objective, anchors=(ROW,))
+    outputs = {"offsets": np.zeros((1, 6, 4), np.float32), "logits": np.float32(logits).reshape(1, 6, -1)}
+    return float(detection_loss(spec, np.float32([rows]), outputs))
+
+
+def softplus(x):
+    return math.log(1 + math.exp(x))
+
+
+def test_multibox_by_hand():
+    # The box is anchor 0 moved 2 px right: offset 2, so smooth L1 is 1.5. Its three hardest negatives count.
+    logits = [(0, 1), (0, -3), (0, 2), (0, 0), (0, -1), (0, -2)]
+    expected = softplus(-1) + softplus(2) + softplus(0) + softplus(-1) + 1.5
+    assert loss("multibox", [(2, 0, 12, 10, 0), BLANK], logits) == pytest.approx(expected, rel=1e-5)
+
+
+def test_aligned_by_hand():
+    # The box holds the centres of anchors 0 and 1, which overlap it by 10/16 and 6/20. Every score is a half.
+    first, second = 10 / 16, 6 / 20
+    targets = [first, first * (second / first) ** 6, 0, 0, 0, 0]
+    focal = sum(math.log(2) * (target - 0.5) ** 2 for target in targets)
+    location = 2 * (targets[0] * (1 - first) + targets[1] * (1 - second))  # no empty hull, so GIoU is IoU
+    assert sum(targets) < 1  # so the sum is divided by 1
+    assert loss("aligned", [(0, 0, 16, 10, 0), BLANK], [0] * 6) == pytest.approx(focal + location, rel=1e-5)
+
+
+def test_a_picture_with_no_box_teaches_background():
+    assert loss("multibox", [BLANK], [(0, 0)] * 6) == pytest.approx(3 * math.log(2))
+    assert loss("aligned", [BLANK], [0] * 6) == pytest.approx(6 * math.log(2) / 4)
+
+
+def test_an_ignored_region_teaches_nothing():
+    region = [(0, 0, 40, 10, IGNORED)]
+    assert loss("multibox", region, [(0, 9)] * 4 + [(0, 0)] * 2) == pytest.approx(2 * math.log(2))
+    assert loss("aligned", region, [9] * 4 + [0] * 2) == pytest.approx(2 * math.log(2) / 4)
+
+
+def owners(matches):
+    return np.where(np.asarray(matches.targets) > 0, matches.labels, -1)[0].tolist()
+
+
+def test_two_boxes_that_share_their_best_anchor_each_get_one():
+    boxes, labels = np.float32([[(0, 0, 16, 10), (0, 0, 17, 10)]]), np.int32([[0, 1]])
+    predicted = np.float32([[(10 * i, 0, 10 * i + 10, 10) for i in range(6)]])
+    scores = np.full((1, 6, 2), 0.5, np.float32)
+    assert owners(match_by_overlap(boxes, labels, ANCHORS)) == [0, 1, -1, -1, -1, -1]
+    assert owners(match_by_alignment(boxes, labels, ANCHORS, predicted, scores, 12.5)) == [0, 1, -1, -1, -1, -1]
+
+
+def test_a_speck_between_anchors_still_gets_the_nearest():
+    anchors = ANCHORS * np.float32([1, 1, 0.4, 0.4])
+    assert owners(match_by_overlap(np.float32([[(28, 4, 29, 6)]]), np.int32([[0]]), anchors)) == [-1, -1, 0, -1, -1, -1]

@@ -1,0 +1,63 @@
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import lmsdet
+from lmsdet.training import run
+from lmsdet.training.checkpoint import read_state
+
+RECIPE = lmsdet.Recipe(batch_size=8, freeze="backbone")
+
+
+def test_a_run_stopped_in_mid_epoch_ends_where_an_unbroken_one_does(fitted, shapes, tmp_path, monkeypatch):
+    def train(folder, recipe=RECIPE):
+        return lmsdet.train(
+            fitted[0].adapted(), shapes["train"], shapes["val"], folder, epochs=2, recipe=recipe, verbose=0
+        )
+
+    def write_then_stop(path, model, state, write=run.write_checkpoint):
+        write(path, model, state)
+        if state["step"] == 4:
+            raise KeyboardInterrupt
+
+    train(tmp_path / "whole")
+    monkeypatch.setattr(run, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(run, "write_checkpoint", write_then_stop)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "broken")
+    with pytest.raises(lmsdet.LmsdetError, match="differs in: batch_size"):
+        train(tmp_path / "broken", lmsdet.Recipe(batch_size=4, freeze="backbone"))
+    assert [logs["epoch"] for logs in train(tmp_path / "broken")] == [1, 2]
+    whole, broken = (np.load(tmp_path / name / "checkpoint.npz") for name in ("whole", "broken"))
+    assert whole["optimiser/iteration"] == 6
+    for key in set(whole) - {"state"}:
+        np.testing.assert_allclose(broken[key], whole[key], atol=1e-5, err_msg=key)
+
+
+def test_a_folder_with_someone_else_s_model_is_left_alone(fitted, shapes, tmp_path):
+    (tmp_path / "best.keras").write_text("precious")
+    with pytest.raises(lmsdet.LmsdetError, match="no run to resume"):
+        lmsdet.train(fitted[0], shapes["train"], shapes["val"], tmp_path)
+    assert (tmp_path / "best.keras").read_text() == "precious"
+
+
+def test_the_command_survives_a_kill_and_ends_by_the_clock(shapes_folder, tmp_path, run_lmsdet):
+    arguments = ["train", shapes_folder, "--out", tmp_path, "--size", "64x48", "--start-size", "32", "--tile", "--json"]
+    arguments += ["--freeze", "backbone", "--greyscale"]
+    with subprocess.Popen([sys.executable, "-m", "lmsdet", *map(str, arguments), "--epochs", "9999"]) as process:
+        while not (tmp_path / "checkpoint.npz").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        process.kill()
+    killed = read_state(tmp_path / "checkpoint.npz")
+    done = run_lmsdet(*arguments, "--minutes", (killed["elapsed"] + 2) / 60)
+    assert done.returncode == 0, done.stderr
+    assert f"Resuming at step {killed['step']}," in done.stderr
+    history = json.loads(done.stdout)["history"]
+    assert history[: len(killed["history"])] == killed["history"] != history
+    spec = lmsdet.load(tmp_path / "best.keras").spec
+    assert (spec.size, spec.tile, spec.greyscale, spec.classes) == ((64, 48), (72, 54), True, ("disc", "square"))
