@@ -61,22 +61,21 @@ def test_pruning_equals_zeroing_the_dropped_channels(model):
 
 def silence_depthwise(model):
     """A depthwise layer's batch norm would turn a silent channel into a constant. Found by running it."""
-    outputs = {}
+    silent = {}
 
     def silence(layer, y):
-        conv = layer.name.removesuffix("_norm")
-        if conv != layer.name and isinstance(model.get_layer(conv), keras.layers.DepthwiseConv2D):
-            alive = ~outputs[id(model.get_layer(conv).input)]
-            for weight in (layer.gamma, layer.beta):
-                weight.assign(weight * alive.astype(np.float32))
-            y = y * alive.astype(np.float32)
-        dead = np.abs(y).max(tuple(range(y.ndim - 1))) == 0
-        # A ReLU can be silent on these pictures by chance; what was dropped is silent before it.
-        outputs[id(layer.output)] = outputs[id(layer.input)] if follows(layer) else dead
+        if isinstance(layer, keras.layers.BatchNormalization):
+            conv = model.get_layer(layer.name.removesuffix("_norm"))
+            if isinstance(conv, keras.layers.DepthwiseConv2D):
+                alive = np.float32(~silent[id(conv.input)])
+                layer.beta.assign(layer.beta * alive)
+                layer.gamma.assign(layer.gamma * alive)
+                y = y * alive
+            silent[id(layer.output)] = np.abs(y).max((0, 1, 2)) == 0
+        elif not isinstance(layer, keras.layers.Concatenate):  # a ReLU may be silent by chance, so ask its input
+            inputs = [silent.get(id(tensor), False) for tensor in keras.tree.flatten(layer.input)]
+            silent[id(layer.output)] = np.all(inputs, axis=0)
         return y
-
-    def follows(layer):
-        return isinstance(layer, keras.layers.ReLU | keras.layers.ZeroPadding2D) and id(layer.input) in outputs
 
     forward(model, keras.ops.convert_to_tensor(PIXELS), after=silence)
 
