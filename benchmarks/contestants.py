@@ -1,7 +1,7 @@
 """One detector in a process of its own, driven by JSON lines: python contestants.py KIND THREADS FILE...
 
 A process each gives true start-up times and peak memory, and lets a peer use another Python. A detector is a
-function from a frame, in the colour order that it asks for, and a least score, to rows of (name, score, box).
+function from an RGB frame and a least score, to rows of (name, score, box).
 """
 
 import json
@@ -21,6 +21,10 @@ VOC = "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog 
 COCO_AS_VOC = {"airplane": "aeroplane", "motorcycle": "motorbike", "couch": "sofa", "potted plant": "pottedplant",
                "dining table": "diningtable", "tv": "tvmonitor"}  # fmt: skip
 SCORE = 0.4
+
+
+def read_rgb(path: str) -> np.ndarray:
+    return np.asarray(cv2.imread(path, cv2.IMREAD_COLOR_RGB))
 
 
 def ours(threads: int, model: str, tile: str = "") -> Detect:
@@ -59,8 +63,13 @@ def yolo(threads: int, model: str) -> Detect:
     (image,) = session.get_inputs()
 
     def detect(frame: np.ndarray, score: float) -> Rows:
-        rows = session.run(None, {image.name: cv2.dnn.blobFromImage(frame, 1 / 255, image.shape[:1:-1])})[0][0]
-        return [(str(row[5]), row[4], row[:4]) for row in rows[rows[:, 4] >= score].tolist()]
+        blob = cv2.dnn.blobFromImage(frame, 1 / 255, image.shape[:1:-1])
+        output = session.run(None, {image.name: blob})[0][0]  # (centre x, centre y, width, height, scores...) by cell
+        rows = output[:, output[4:].max(0) >= score].T
+        boxes, scores, labels = rows[:, :4], rows[:, 4:].max(1), rows[:, 4:].argmax(1)
+        boxes[:, :2] -= boxes[:, 2:] / 2
+        kept = cv2.dnn.NMSBoxesBatched(boxes, scores, labels, 0, 0.7)
+        return [(str(labels[i]), float(scores[i]), boxes[i].tolist()) for i in kept]
 
     return detect
 
@@ -87,7 +96,7 @@ def serve(kind: str, threads: str, *files: str) -> None:
     detect = KINDS[kind](int(threads), *files)
     for line in sys.stdin:
         request = json.loads(line)
-        frame = cv2.cvtColor(cv2.imread(request["picture"]), cv2.COLOR_BGR2RGB)
+        frame = read_rgb(request["picture"])
         answer: dict[str, Any] = {"seconds": []}
         for _ in range(request.get("repeats", 1)):
             start = time.perf_counter()

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import Any
 
 import click
 import numpy as np
+from contestants import VOC
 from PIL import Image
 from tabulate import tabulate
 
@@ -29,6 +31,7 @@ RUNTIMES = {
     "onnx": "ONNX Runtime float32",
     "saved": "TensorFlow float32",
 }
+KITTI_AS_VOC = {"Car": "car", "Pedestrian": "person"}
 FRAME = (640, 480)
 TURNS, TURN_SECONDS = 8, 0.25
 FILE = click.Path(exists=True)
@@ -68,18 +71,25 @@ def multiply_adds(model: Any) -> int:
     return sum(int(np.prod([*cell, *layer.kernel.shape])) for cell, layer in zip(cells, layers, strict=True))
 
 
-def our_entries(names: Sequence[str], runtimes: Sequence[str], folder: Path) -> Iterator[Entry]:
+def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None, folder: Path) -> Iterator[Entry]:
     """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them."""
-    from lmsdet.exporters.tflite import uncalibrated_int8
+    from lmsdet.exporters.calibration import calibration_pictures, choose_ranges
+    from lmsdet.exporters.tflite import to_int8, uncalibrated_int8
     from lmsdet.networks.architectures import ARCHITECTURES
 
     for name in names or dict.fromkeys([*zoo_names(), *ARCHITECTURES]):
-        trained = name in zoo_names()
-        model = lmsdet.zoo.load(name) if trained else lmsdet.zoo.build(name, [str(i) for i in range(20)], False)
+        base, _, side = name.partition("@")
+        trained, size = base in zoo_names(), int(side) if side else None
+        model = lmsdet.zoo.load(base, size=size) if trained else lmsdet.zoo.build(base, VOC, False, size=size)
         for runtime in runtimes or RUNTIMES:
             click.echo(f"Exporting {name} for {RUNTIMES[runtime]}", err=True)
             path = folder / f"{name}-{runtime}{ {'onnx': '.onnx', 'saved': ''}.get(runtime, '.tflite') }"
-            if runtime == "int8":
+            if runtime == "int8" and trained and size:
+                if not data:
+                    raise click.UsageError(f"{name} in int8 needs --calibrate.")
+                ranges = choose_ranges(model, calibration_pictures(model.spec, lmsdet.read_dataset(data)["train"]))
+                path.write_bytes(to_int8(model, ranges))
+            elif runtime == "int8":
                 path.write_bytes(read_card(name).int8.read_bytes() if trained else uncalibrated_int8(model))
             else:
                 lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
@@ -109,17 +119,17 @@ def time_all(entries: Sequence[Entry], threads: int, frame: Path) -> None:
         entry.facts[f"threads_{threads}"] = {"median_ms": 1000 * median, "p95_ms": 1000 * slow, "fps": 1 / median}
 
 
-def score(entry: Entry, dataset: lmsdet.Dataset, *extra: str) -> float:
-    click.echo(f"Scoring {entry.name} on {entry.runtime}", err=True)
+def score(entry: Entry, figure: str, dataset: lmsdet.Dataset, tile: str) -> None:
+    click.echo(f"Measuring the {figure} of {entry.name}", err=True)
     found = []
     with ExitStack() as stack:
-        worker = Worker(stack, entry, 1, *extra)
+        worker = Worker(stack, entry, 1, *filter(None, [tile]))
         for sample in dataset:
             rows = [row for row in worker.ask(sample.path, score=SCORING_FLOOR)["rows"] if row[0] in dataset.classes]
             names, scores, boxes = zip(*sorted(rows, key=lambda row: -row[1]), strict=True) if rows else ((), (), ())
             labels = np.array([dataset.classes.index(name) for name in names], int)
             found.append(lmsdet.Detections(np.reshape(boxes, (-1, 4)), np.array(scores), labels, dataset.classes))
-    return mean_average_precision(dataset, found)
+    entry.facts[figure] = mean_average_precision(dataset, found)
 
 
 def table(entries: Sequence[Entry]) -> str:
@@ -134,7 +144,7 @@ def table(entries: Sequence[Entry]) -> str:
         for threads in (1, 2):
             cells[f"ms on {threads} (p95)"] = "{median_ms:.1f} ({p95_ms:.1f})".format(**facts[f"threads_{threads}"])
         cells |= {"fps on 2": f"{facts['threads_2']['fps']:.0f}", "Start-up s": f"{facts['start_up_s']:.2f}"}
-        scores = {key: f"{100 * value:.1f}" for key, value in facts.items() if "mAP" in key}
+        scores = {key: f"{100 * value:.1f}" for key, value in sorted(facts.items()) if "mAP" in key}
         return cells | {"Peak MiB": f"{facts['peak_mib']:.0f}"} | scores
 
     return tabulate(map(row, entries), "keys", "github", disable_numparse=True)
@@ -166,7 +176,8 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
 
 @click.command(help=__doc__)
 @click.option("--out", default="runs/benchmark", type=Path, help="For results.json, results.md and results.png.")
-@click.option("--model", "names", multiple=True, help="Only these zoo models or architectures.")
+@click.option("--model", "names", multiple=True, help="Only these zoo models or architectures; NAME@256 resizes.")
+@click.option("--calibrate", type=FILE, help="The training set, for the int8 file of a resized zoo model.")
 @click.option("--runtime", "runtimes", multiple=True, type=click.Choice(list(RUNTIMES)), help="Only these.")
 @click.option("--voc", type=FILE, help="VOC2007's test set: adds the mAP of the int8 files and the trained peers.")
 @click.option("--kitti", type=FILE, help="A set with KITTI's frames: adds mAP on cars and people, whole and tiled.")
@@ -175,7 +186,7 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
 @click.option("--darknet", type=FILE, nargs=3, help="A Python with OpenCV 4, and Yolo-Fastest-XL's cfg and weights.")
 def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        entries = list(our_entries(names, runtimes, Path(scratch)))
+        entries = list(our_entries(names, runtimes, given["calibrate"], Path(scratch)))
         if given["stock"]:
             entries.append(Entry("stock TFLite detector", "LiteRT uint8", "stock", given["stock"]))
         if given["yolo"]:
@@ -190,18 +201,16 @@ def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any)
             files = [file for path in map(Path, entry.files) for file in (path, *path.rglob("*")) if file.is_file()]
             entry.facts["bytes"] = sum(file.stat().st_size for file in files)
         scored = [entry for entry in entries if entry.trained and (entry.kind != "ours" or "int8" in entry.runtime)]
+        jobs = []
         if given["voc"]:
-            dataset = lmsdet.read_dataset(given["voc"])["test"]
-            for entry in scored:
-                entry.facts["VOC mAP"] = score(entry, dataset)
+            voc = lmsdet.read_dataset(given["voc"])["test"]
+            jobs += [(entry, "VOC mAP", voc, "") for entry in scored]
         if given["kitti"]:
-            dataset = lmsdet.read_dataset(given["kitti"], classes=["car", "person"], rename={"pedestrian": "person"})[
-                "test"
-            ]
-            for entry in scored:
-                entry.facts["KITTI mAP"] = score(entry, dataset)
-                if entry.kind == "ours":
-                    entry.facts["KITTI mAP tiled"] = score(entry, dataset, "tile")
+            kitti = lmsdet.read_dataset(given["kitti"], rename=KITTI_AS_VOC, classes=KITTI_AS_VOC.values())["test"]
+            jobs += [(entry, "KITTI mAP", kitti, "") for entry in scored]
+            jobs += [(entry, "KITTI mAP tiled", kitti, "tile") for entry in scored if entry.kind == "ours"]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(lambda job: score(*job), jobs))
     cpu = next(
         (line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.lower().startswith("model name")), ""
     )

@@ -15,7 +15,7 @@ from typing import Any
 import click
 import cv2
 import numpy as np
-from contestants import SCORE, stock
+from contestants import SCORE, read_rgb, stock
 
 import lmsdet
 from lmsdet.core.images import SAMPLE, is_picture, to_input
@@ -49,7 +49,7 @@ def medians_ms(jobs: dict[str, Callable[[], Any]], turns: int) -> dict[str, floa
 
 
 def start_up() -> dict[str, Any]:
-    jobs = {
+    jobs: dict[str, list[Any]] = {
         "detect": [*LMSDET, "detect", SAMPLE],
         "help": [*LMSDET, "--help"],
         "import tensorflow": [sys.executable, "-c", "import tensorflow"],
@@ -60,17 +60,17 @@ def start_up() -> dict[str, Any]:
 
 def large_pictures(scratch: Path) -> dict[str, Any]:
     """The sample picture, enlarged, with a sensor's noise so that its JPEG is as large as a real photo's."""
-    detector, sample = lmsdet.Detector(), cv2.imread(str(SAMPLE))
-    noisy = cv2.resize(sample, (4000, 3000)) + np.random.default_rng(0).normal(0, 3, (3000, 4000, 3))
+    detector, sample = lmsdet.Detector(), read_rgb(str(SAMPLE))
+    noisy = cv2.resize(sample[..., ::-1], (4000, 3000)) + np.random.default_rng(0).normal(0, 3, (3000, 4000, 3))
     cv2.imwrite(
         photo := str(scratch / "photo.jpg"), noisy.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 90]
     )
-    frame = cv2.resize(sample[..., ::-1], (1920, 1080))
+    frame = cv2.resize(sample, (1920, 1080))
     pixels = to_input(frame, detector.spec.size)
     video = {"frame to boxes": lambda: detector(frame), "network alone": lambda: detector.engine.run(pixels)}
     still = {
         "by path": lambda: detector(photo),
-        "full decode": lambda: detector(cv2.imread(photo, cv2.IMREAD_COLOR_RGB)),
+        "full decode": lambda: detector(read_rgb(photo)),
     }
     return {
         "1080p ms": medians_ms(video, 100),
@@ -87,32 +87,30 @@ def folder(photos: Path, peer: tuple[str, str], scratch: Path) -> dict[str, Any]
         time.perf_counter(),
     )
     for path in paths:
-        detect(cv2.imread(path, cv2.IMREAD_COLOR_RGB), SCORE)
+        detect(read_rgb(path), SCORE)
     return {"pictures": len(paths), "lmsdet detect": ours, "stock loop seconds": time.perf_counter() - start}
 
 
 def training(data: Path, scratch: Path) -> dict[str, Any]:
-    """Loading and loss included. The difference between two runs leaves out start-up, tracing and validation."""
-    runs = []
-    for minutes in (0.4, 1.0):
-        usage = process(*LMSDET, "train", data, "--minutes", minutes, "--out", scratch / str(minutes))
-        runs.append(json.loads((scratch / str(minutes) / "history.json").read_text())[-1])
-    pictures, minutes = (runs[1][key] - runs[0][key] for key in ("pictures", "minutes"))
+    """Loading and loss included. The second epoch alone counts, which leaves out start-up and tracing."""
+    usage = process(*LMSDET, "train", data, "--epochs", 2, "--out", scratch / "run")
+    first, second = json.loads((scratch / "run/history.json").read_text())
+    pictures, minutes = (second[key] - first[key] for key in ("pictures", "minutes"))
     return {"pictures a second": pictures / minutes / 60, "peak_mib": usage["peak_mib"]}
 
 
 @click.command(help=__doc__)
 @click.option("--photos", type=Path, help="A folder of JPEGs. With --stock, adds a run over the first 1,000.")
 @click.option("--stock", "peer", nargs=2, help="The stock TFLite detector's model and label map.")
-@click.option("--train", "data", type=Path, help="A set of some thousand pictures: adds lms-fast's training speed.")
+@click.option("--train", "data", type=Path, help="A set of some hundred pictures: adds lms-fast's training speed.")
 def main(photos: Path | None, peer: tuple[str, str] | None, data: Path | None) -> None:
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        results = {"start-up": start_up()}  # first, as a child's peak memory starts at this process's size
-        results |= large_pictures(Path(first))
+        results = {"start-up": start_up()}
         if photos and peer:
             results["folder"] = folder(photos, peer, Path(second))
         if data:
             results["training"] = training(data, Path(first))
+        results |= large_pictures(Path(first))  # last, as a child's peak memory starts at this process's size
     click.echo(json.dumps(results, indent=1))
 
 

@@ -17,6 +17,7 @@ from lmsdet.core.files import StrPath, replacing
 from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data import Dataset
+from lmsdet.data.dataset import match_names
 from lmsdet.exporters.check import compare
 from lmsdet.exporters.plan import Plan
 
@@ -71,7 +72,9 @@ def export(
     source = card.int8 if card else as_model(model)
     before = Detector(source)
     pictures = _check_pictures(before.spec, calibration)
-    scored = data or (int8 if isinstance(int8, Dataset) else None)
+    scored = data
+    if not data and isinstance(int8, Dataset) and match_names(int8.classes, before.classes):
+        scored = int8  # pictures with other classes still calibrate, but give no mAP
     with replacing(path) as scratch:
         plan.write(source, scratch)
         after = Detector(scratch)

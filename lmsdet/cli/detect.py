@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from lmsdet.cli import options
+from lmsdet.core.files import walk
 
 
 @click.command(short_help="Find objects in pictures.")
@@ -40,11 +41,9 @@ def command(
     pictures, problems = _gather(sources, out)
     for problem in problems:
         click.echo(f"Error: {problem}", err=True)
-    places = _places(pictures, out) if out else {}
+    detector, places = Detector(model, threads), _places(pictures, out) if out else {}
     failed = bool(problems)
-    for picture, found in zip(
-        pictures, Detector(model, threads).map(pictures, score, tile, keep_going=True), strict=True
-    ):
+    for picture, found in zip(pictures, detector.map(pictures, score, tile, keep_going=True), strict=True):
         try:
             if isinstance(found, LmsdetError):
                 raise found
@@ -72,11 +71,7 @@ def _gather(sources: Sequence[Path], out: Path | None) -> tuple[list[Path], list
 
     pictures, problems, drawn = [], [], out.resolve() if out else None
     for source in sources:
-        found = [source]
-        if source.is_dir():
-            from lmsdet.data.tree import walk
-
-            found = sorted(filter(is_picture, walk(source)))
+        found = sorted(filter(is_picture, walk(source))) if source.is_dir() else [source]
         if drawn and source.is_dir() and source.resolve() in drawn.parents:
             found = [path for path in found if drawn not in path.resolve().parents]
         if not found:

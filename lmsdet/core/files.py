@@ -1,4 +1,4 @@
-"""Files: written whole or not at all, and opened with clear errors."""
+"""Files: found, written whole or not at all, and opened with clear errors."""
 
 import os
 import tempfile
@@ -9,6 +9,20 @@ from pathlib import Path
 from lmsdet.core.errors import LmsdetError, ModelError
 
 StrPath = str | os.PathLike[str]
+_SKIPPED = {"__MACOSX", "SegmentationClass", "SegmentationObject"}  # litter, and VOC's masks
+
+
+def walk(root: Path) -> Iterator[Path]:
+    """Every file that is not hidden, in a fixed order. Linked folders are followed, each once."""
+    seen = set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(name for name in children if name[0] != "." and name not in _SKIPPED)
+        parent = Path(folder)
+        yield from (parent / name for name in sorted(names) if name[0] != ".")
 
 
 @contextmanager

@@ -47,9 +47,14 @@ class View(NamedTuple):
     labels: np.ndarray
 
 
+def blank_view(size: tuple[int, int]) -> View:
+    """Holds a place in a batch, and teaches nothing."""
+    return View(np.full((size[1], size[0], 3), FILL, np.uint8), np.array([[0.0, 0, *size]]), np.array([IGNORED]))
+
+
 def zoom_window(sample: Sample, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """A box on the photo, inside it when zooming in and round it when zooming out."""
-    sides = sample.size * _zoomed_shares(settings, rng)
+    sides = _zoomed_shares(settings, rng) * sample.size
     corner = (sample.size - sides) * rng.random(2)
     return np.concatenate([corner, corner + sides])
 

@@ -1,19 +1,18 @@
 """The files under a folder, and finding a picture among them by a name that is nearly right."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from lmsdet.core.files import walk
 from lmsdet.core.images import SUFFIXES, is_picture
 
 # Folders that say what kind of file they hold. A picture and its label have the same path but for these.
 ROLE = re.compile(r"(jpeg)?images?|imgs?|pictures|photos|labels?|annotations?|xmls?|(data_object_)?(image|label)_2")
 _SPLIT = re.compile(r"(?:obj_|images_|labels_)?(train|val|test)(?:ing|id|idation|val)?[ _-]?(?:\d*|set|data|images)")
-_SKIPPED = {"__MACOSX", "SegmentationClass", "SegmentationObject"}  # litter, and VOC's masks
 _TAIL = 3  # how many trailing parts of a path are compared, where the whole does not match
 
 Key = tuple[str, ...]
@@ -22,19 +21,6 @@ Key = tuple[str, ...]
 def split_named(names: Iterable[str]) -> str | None:
     """The split that the first of such names as `valid`, `Training` or `test2017` stands for."""
     return next((match[1] for name in names if (match := _SPLIT.fullmatch(name.lower()))), None)
-
-
-def walk(root: Path) -> Iterator[Path]:
-    """Every file that is not hidden, in a fixed order. Linked folders are followed, each once."""
-    seen = set()
-    for folder, children, names in os.walk(root, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:
-            children.clear()
-            continue
-        seen.add(real)
-        children[:] = sorted(name for name in children if name[0] != "." and name not in _SKIPPED)
-        parent = Path(folder)
-        yield from (parent / name for name in sorted(names) if name[0] != ".")
 
 
 def with_labels(folder: Path) -> list[Path]:

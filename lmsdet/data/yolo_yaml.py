@@ -8,12 +8,13 @@ from typing import Any
 import yaml
 
 from lmsdet.core.errors import DatasetError
+from lmsdet.core.files import walk
 from lmsdet.core.images import is_picture
 from lmsdet.data.collector import Collector, class_name
 from lmsdet.data.pairing import text_labels
 from lmsdet.data.problems import Problem, Unusable
 from lmsdet.data.text import MAX_INDEX_BYTES, read_bytes, read_rows
-from lmsdet.data.tree import Tree, split_named, walk, with_labels
+from lmsdet.data.tree import Tree, split_named, with_labels
 from lmsdet.data.yolo import Names, collect_yolo
 
 SUFFIXES = (".yaml", ".yml")

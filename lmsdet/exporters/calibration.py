@@ -13,8 +13,10 @@ import tensorflow as tf
 from keras import layers
 
 from lmsdet.core.boxes import CENTRE_VARIANCE, Tensor
+from lmsdet.core.errors import DatasetError
 from lmsdet.core.images import to_input
 from lmsdet.core.spec import ModelSpec
+from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset
 from lmsdet.exporters.graph import probabilities
 from lmsdet.networks.forward import forward
@@ -38,11 +40,15 @@ def calibration_pictures(spec: ModelSpec, dataset: Dataset, count: int = PICTURE
     """Inputs as detection will see them, from a seeded draw of the set: tiles too, if the model uses them."""
     samples, rng, pictures = list(dataset), np.random.default_rng(0), []
     for index in rng.permutation(len(samples))[:count]:
-        pixels, frame = samples[index].read(None if spec.tile else spec.size)
+        if not (picture := unless_damaged(samples[index].read, None if spec.tile else spec.size)):
+            continue
+        pixels, frame = picture
         if spec.tile:
             x1, y1, x2, y2 = rng.choice([(0, 0, *frame), *tile_windows(frame, tile_for(spec, frame))])
             pixels = pixels[y1:y2, x1:x2]
         pictures.append(to_input(pixels, spec.size, spec.greyscale))
+    if not pictures:
+        raise DatasetError("None of the pictures to calibrate on can be read. Give others.")
     return pictures
 
 

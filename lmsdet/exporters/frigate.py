@@ -28,7 +28,5 @@ def settings(spec: ModelSpec, path: Path, best_score: float | None) -> str:
         {"model": model, "objects": {"track": names, "filters": filters}},
         sort_keys=False, default_flow_style=None, allow_unicode=True, width=110,
     )  # fmt: skip
-    measured = (
-        f"Its best F1 is at a score of {best_score:g}" if best_score else "It found nothing in the given pictures"
-    )
+    measured = f"Its best F1 is at a score of {best_score:g}" if best_score else "No threshold could be measured"
     return f"# Copy both files to Frigate's /config. {measured}; Frigate reads none under {FLOOR}.\n{config}"

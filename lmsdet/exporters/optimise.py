@@ -40,9 +40,9 @@ def fine_tuned(
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "job.json").write_text(json.dumps(job))
-        np.savez(folder / "weights.npz", **weights)
+        np.savez(folder / "weights.npz", allow_pickle=False, **weights)
         np.save(folder / "pictures.npy", np.stack(calibration_pictures(model.spec, data, PICTURES)))
-        command = [sys.executable, "-P", Path(__file__).with_name("twin.py"), folder]
+        command = [sys.executable, "-P", str(Path(__file__).with_name("twin.py")), scratch]
         child = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
         if child.returncode:
             raise ModelError(f"Fine-tuning with tensorflow-model-optimization failed:\n{child.stderr[-1500:]}")
@@ -52,7 +52,8 @@ def fine_tuned(
 def _describe(model: keras.Model) -> tuple[list[tuple[str, str, Any, list[str]]], dict[str, np.ndarray]]:
     """Each layer as (name, class, settings, inputs). A convolution and its batch norm are one, named as the norm."""
     names = {id(layer.output): layer.name for layer in model.layers}
-    described, weights = [], {}
+    described: list[Any] = []
+    weights: dict[str, np.ndarray] = {}
     for layer in model.layers[1:]:
         name = layer.name
         if isinstance(layer, layers.BatchNormalization):

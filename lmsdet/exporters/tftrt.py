@@ -25,7 +25,7 @@ def available() -> bool:
 def convert(source: Path, target: Path, precision: str) -> None:
     from tensorflow.python.compiler.tensorrt import trt_convert as trt
 
-    settings = {"precision_mode": precision, "use_calibration": precision == "INT8"}  # type: Any
+    settings = {"precision_mode": precision, "use_calibration": precision == "INT8"}
     if "precision_mode" not in inspect.signature(trt.TrtGraphConverterV2.__init__).parameters:  # before 2.8
         settings = {"conversion_params": trt.TrtConversionParams(**settings)}
     converter = trt.TrtGraphConverterV2(input_saved_model_dir=str(source), **settings)

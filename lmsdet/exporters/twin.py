@@ -22,7 +22,7 @@ BATCH = 8
 RATES = {"sparse": 2.5e-3, "quantised": 2e-4}  # as shares of a channel's typical weight
 
 
-class KernelQuantiser(quantisation.quantizers.Quantizer):
+class KernelQuantiser(tfmot.quantization.keras.quantizers.Quantizer):
     """TFLite's rule: a symmetric scale for each output channel. The library's gives a depthwise kernel just one."""
 
     def __init__(self, axes: tuple[int, ...]) -> None:
@@ -39,7 +39,7 @@ class KernelQuantiser(quantisation.quantizers.Quantizer):
         return {"axes": self.axes}
 
 
-class Int8(quantisation.QuantizeConfig):
+class Int8(tfmot.quantization.keras.QuantizeConfig):
     """Quantises a layer's kernel if it has one, and its output if it has a range."""
 
     def __init__(self, limits: list[float] | None) -> None:
@@ -74,7 +74,8 @@ def kernel_name(layer: Any) -> str:
 
 def build(job: Job, weights: dict[str, np.ndarray], stage: str) -> tuple[Any, dict[str, Any]]:
     """The twin for a stage, and its variables by the keys of `weights`."""
-    tensors, variables = {"image": tf_keras.Input(job["shape"])}, {}
+    tensors = {"image": tf_keras.Input(job["shape"])}
+    variables: dict[str, Any] = {}
     for name, kind, config, sources in job["layers"]:
         inputs = [tensors[source] for source in sources]
         if kind == "L2Norm":

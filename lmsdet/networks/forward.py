@@ -15,7 +15,6 @@ ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
 if ON_TENSORFLOW:
     from lmsdet.networks import tensorflow_kernels
 
-Convolution = layers.Conv2D | layers.DepthwiseConv2D
 Hook = Callable[[layers.Layer, Tensor], Tensor]
 
 
@@ -30,6 +29,8 @@ def forward(model: keras.Model, image: Tensor, training: bool = False, after: Ho
         norm = norms.get(id(layer.output))
         if ON_TENSORFLOW and isinstance(layer, layers.UpSampling2D):
             y = tensorflow_kernels.doubled(x)
+        elif ON_TENSORFLOW and isinstance(layer, layers.Rescaling):
+            y = tensorflow_kernels.rescaled(layer, x)
         elif norm is None:
             y = layer(x)
         elif training and norm.trainable:
@@ -42,20 +43,20 @@ def forward(model: keras.Model, image: Tensor, training: bool = False, after: Ho
     return {name: values[id(tensor)] for name, tensor in model.output.items()}
 
 
-def folded_weights(conv: Convolution, norm: layers.BatchNormalization) -> tuple[Tensor, Tensor]:
+def folded_weights(conv: keras.Layer, norm: layers.BatchNormalization) -> tuple[Tensor, Tensor]:
     """The kernel and bias of one convolution that does the work of both."""
     scale = norm.gamma * ops.rsqrt(norm.moving_variance + norm.epsilon)
     kernel = conv.kernel * (scale[:, None] if isinstance(conv, layers.DepthwiseConv2D) else scale)
     return kernel, norm.beta - norm.moving_mean * scale
 
 
-def _folded(conv: Convolution, norm: layers.BatchNormalization, x: Tensor, training: bool) -> Tensor:
+def _folded(conv: keras.Layer, norm: layers.BatchNormalization, x: Tensor, training: bool) -> Tensor:
     kernel, bias = folded_weights(conv, norm)
     y, bias = _convolve(conv, x, kernel, training), ops.cast(bias, x.dtype)
     return tensorflow_kernels.add_bias(y, bias) if ON_TENSORFLOW else y + bias
 
 
-def _convolve(conv: Convolution, x: Tensor, kernel: Tensor, training: bool) -> Tensor:
+def _convolve(conv: keras.Layer, x: Tensor, kernel: Tensor, training: bool) -> Tensor:
     kernel = ops.cast(kernel, x.dtype)
     if not isinstance(conv, layers.DepthwiseConv2D):
         return conv.convolution_op(x, kernel)

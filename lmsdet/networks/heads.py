@@ -9,6 +9,7 @@ from keras import layers
 
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.spec import ModelSpec
+from lmsdet.data.dataset import match_names
 from lmsdet.networks.blocks import Builder
 from lmsdet.networks.necks import PYRAMID_WIDTH, Tap
 
@@ -51,11 +52,8 @@ def predict(b: Builder, taps: Sequence[Tap], tower: Tower, spec: ModelSpec) -> d
 
 def carry_classes(old: layers.Conv2D, old_spec: ModelSpec, new: layers.Conv2D, new_spec: ModelSpec) -> None:
     """Copy into a fresh `new` logits layer what `old` knows of the classes that they share, in any letter case."""
-    known = {name.casefold(): i for i, name in enumerate(old_spec.classes, old_spec.background)}
-    known |= {name: i for i, name in enumerate(old_spec.classes, old_spec.background)}
-    pairs = {
-        i: known.get(name, known.get(name.casefold())) for i, name in enumerate(new_spec.classes, new_spec.background)
-    }
+    known = match_names(new_spec.classes, old_spec.classes)
+    pairs = {new_spec.background + new_spec.classes.index(name): old_spec.background + i for name, i in known.items()}
     if old_spec.background and new_spec.background:
         pairs[0] = 0
     weights = new.get_weights()
@@ -63,6 +61,5 @@ def carry_classes(old: layers.Conv2D, old_spec: ModelSpec, new: layers.Conv2D, n
         source = source.reshape(*source.shape[:-1], -1, old_spec.background + len(old_spec.classes))
         target = target.reshape(*source.shape[:-1], -1)  # a view, with an axis for a cell's anchors
         for to, origin in pairs.items():
-            if origin is not None:
-                target[..., to] = source[..., origin]
+            target[..., to] = source[..., origin]
     new.set_weights(weights)

@@ -11,6 +11,14 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return tf.nn.bias_add(x, bias)
 
 
+def rescaled(layer: keras.layers.Rescaling, x: Tensor) -> Tensor:
+    """By whole rows. Broadcasting over three channels took a fifth of lms-fast's time in ONNX Runtime."""
+    _, height, width, channels = x.shape
+    scale, offset = (tf.constant(list(values) * width, x.dtype) for values in (layer.scale, layer.offset))
+    rows = tf.reshape(x, (-1, height, width * channels))
+    return tf.reshape(rows * scale + offset, (-1, height, width, channels))
+
+
 def doubled(x: Tensor) -> Tensor:
     """One resize op, which every runtime has. Keras tiles and reshapes instead, which is slow in LiteRT."""
     return tf.raw_ops.ResizeNearestNeighbor(images=x, size=[2 * x.shape[1], 2 * x.shape[2]])

@@ -55,7 +55,7 @@ class Pruned:
         for axes, (title, values) in zip(figure.subplots(1, 3), panels.items(), strict=True):
             axes.plot(values, "o-")
             axes.axvline(self.chosen.round, color="grey", linestyle=":", label="chosen")
-            axes.set(title=title, xlabel="round", xticks=range(len(values)))
+            axes.set(title=title, xlabel="round", xticks=range(len(self.rounds)))
             axes.set_ylim(bottom=None if "mAP" in title else 0)
         axes.legend()
         with replacing(path) as scratch:

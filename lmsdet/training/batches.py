@@ -10,7 +10,8 @@ import numpy as np
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.spec import ModelSpec
 from lmsdet.core.threads import ahead, core_count
-from lmsdet.data.augment import Augmenter, View
+from lmsdet.data.augment import Augmenter, View, blank_view
+from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.training.losses import PADDING
 from lmsdet.training.recipe import Recipe
@@ -44,7 +45,7 @@ def balancing_weights(samples: Sequence[Sample], classes: int) -> np.ndarray:
 
 
 def stack(views: Sequence[View], rows: int) -> Batch:
-    targets = np.zeros((len(views), max(rows, 1), 5), np.float32)
+    targets = np.zeros((len(views), rows, 5), np.float32)
     targets[..., 4] = PADDING
     for target, view in zip(targets, views, strict=True):
         target[: len(view.labels)] = np.column_stack([view.boxes, view.labels])
@@ -58,7 +59,7 @@ class Batches:
         self.spec, self.recipe, self.samples = spec, recipe, samples_for(spec, dataset)
         self.per_epoch = math.ceil(len(self.samples) / recipe.batch_size)
         most = max(len(sample.boxes) + len(sample.regions) for sample in self.samples)
-        self.rows = most * (4 if recipe.augmentation.mosaic else 1)
+        self.rows = max(most, 1) * (4 if recipe.augmentation.mosaic else 1)
         weights = balancing_weights(self.samples, len(spec.classes)) if recipe.balance else np.ones(len(self.samples))
         self._ends = np.cumsum(weights / weights.mean())[:-1]
         self._order = (-1, np.empty(0, int))
@@ -75,7 +76,8 @@ class Batches:
         chosen = order.take(np.arange(recipe.batch_size) + place * recipe.batch_size, mode="wrap")
         settings = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
         augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step]))
-        return stack([augment(self.samples[i], self.samples) for i in chosen], self.rows)
+        views = [unless_damaged(augment, self.samples[i], self.samples) for i in chosen]
+        return stack([view or blank_view(self.spec.size) for view in views], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
         """Endless batches from `first_step` on, made ahead on half of the cores."""

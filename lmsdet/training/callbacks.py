@@ -3,16 +3,18 @@
 import math
 import time
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import keras
 import numpy as np
 
-from lmsdet.core.errors import TrainingError
+from lmsdet.core.errors import DatasetError, TrainingError
 from lmsdet.core.images import to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.core.threads import ahead
 from lmsdet.data.augment import IGNORED, View
+from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.evaluation import mean_average_precision
 from lmsdet.runtime.decoder import SCORING_FLOOR, Decoder, Raw
@@ -97,21 +99,30 @@ def whole_view(sample: Sample, spec: ModelSpec) -> View:
     return View(pixels, boxes, np.concatenate([sample.labels, np.full(len(sample.regions), IGNORED)]))
 
 
+def check_validation(spec: ModelSpec, dataset: Dataset) -> None:
+    """An unusable set should fail now, not after the first epoch."""
+    if all(sample.difficult.all() for sample in samples_for(spec, dataset)):
+        raise DatasetError("The validation pictures hold no object to score. Give some that have boxes.")
+
+
 def validate(model: keras.Model, dataset: Dataset) -> Logs:
     """`val_loss`, and `val_map` by VOC2007's rules from 0 to 1, in one pass."""
     spec, samples = model.spec, samples_for(model.spec, dataset)
-    groups = [samples[i : i + VALIDATION_BATCH] for i in range(0, len(samples), VALIDATION_BATCH)]
-    rows = max(len(sample.boxes) + len(sample.regions) for sample in samples)
-    batches = ahead(lambda group: stack([whole_view(sample, spec) for sample in group], rows), groups, 1)
-    engine, decode, found, loss = KerasEngine(model), Decoder(spec), [], 0.0
-    for group, (pixels, targets) in zip(groups, batches, strict=True):
+    rows = max(len(sample.boxes) + len(sample.regions) for sample in samples) or 1
+    views = ahead(lambda sample: unless_damaged(whole_view, sample, spec), samples, 1)
+    readable = ((sample, view) for sample, view in zip(samples, views, strict=True) if view)
+    engine, decode, seen, found, loss = KerasEngine(model), Decoder(spec), [], [], 0.0
+    while group := list(islice(readable, VALIDATION_BATCH)):
+        pixels, targets = stack([view for _, view in group], rows)
         outputs = engine.run_batch(pixels)
         loss += float(detection_loss(spec, targets, outputs)) * len(group)
-        for sample, offsets, logits in zip(group, outputs["offsets"], outputs["logits"], strict=True):
+        for (sample, _), offsets, logits in zip(group, outputs["offsets"], outputs["logits"], strict=True):
+            seen.append(sample)
             found.append(decode((Raw(offsets), Raw(logits)), sample.size, SCORING_FLOOR))
     if spec.tile:  # the loss stays that of the whole frames
-        found = list(Pipeline(engine).map(samples, SCORING_FLOOR, read=Sample.read))
-    return {"val_loss": loss / len(samples), "val_map": mean_average_precision(dataset, found)}
+        found = list(Pipeline(engine).map(seen, SCORING_FLOOR, read=Sample.read))
+    val_map = mean_average_precision(Dataset(spec.classes, {"val": seen}), found)
+    return {"val_loss": loss / len(seen), "val_map": val_map}
 
 
 class Validation(keras.callbacks.Callback):
@@ -119,7 +130,7 @@ class Validation(keras.callbacks.Callback):
 
     def __init__(self, spec: ModelSpec, dataset: Dataset, every: int = 1) -> None:
         super().__init__()
-        samples_for(spec, dataset)  # an unusable set should fail now, not after the first epoch
+        check_validation(spec, dataset)
         self.dataset, self.every = dataset, every
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:

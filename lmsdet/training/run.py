@@ -15,8 +15,8 @@ from filelock import FileLock, Timeout
 from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import StrPath, replacing
 from lmsdet.data.dataset import Dataset
-from lmsdet.training.batches import Batches, samples_for
-from lmsdet.training.callbacks import Clock, FiniteLoss, Logs, Schedule, all_finite, validate
+from lmsdet.training.batches import Batches
+from lmsdet.training.callbacks import Clock, FiniteLoss, Logs, Schedule, all_finite, check_validation, validate
 from lmsdet.training.checkpoint import read_state, restore, write_checkpoint
 from lmsdet.training.recipe import Recipe, default_recipe, following
 
@@ -76,7 +76,7 @@ class _Run(keras.callbacks.Callback):
         self.plain = target.adapted()  # what is scored and saved: at full size, and with no optimiser
         self.train_data, self.val_data, self.recipe = train_data, val_data, recipe
         self.folder, self.checkpoint, self.verbose = folder, folder / "checkpoint.npz", verbose
-        samples_for(target.spec, val_data)
+        check_validation(target.spec, val_data)
         self.per_epoch = Batches(target.spec, train_data, recipe).per_epoch
         spec = {key: value for key, value in asdict(target.spec).items() if key not in ("anchors", "first_widths")}
         pictures = {"training_pictures": len(train_data), "validation_pictures": len(val_data)}

@@ -2,12 +2,15 @@ import json
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import keras
 import numpy as np
 import pytest
 
 import lmsdet
+from lmsdet.training.batches import Batches
+from lmsdet.training.losses import detection_loss
 from lmsdet.training.recipe import RecipeAdam, pace
 
 
@@ -78,6 +81,16 @@ def test_a_loss_that_is_not_finite_stops_the_fit_with_sound_weights(fitted, shap
     with pytest.raises(lmsdet.LmsdetError, match="no longer finite"):
         model.fit(shapes["train"], batch_size=8, verbose=0)
     assert model.fingerprint() == fitted[0].fingerprint()
+
+
+def test_a_picture_that_is_cut_short_is_reported_once_and_left_out(fitted, shapes, tmp_path, caplog):
+    model, good = fitted[0], list(shapes["val"])
+    bad = replace(good[0], path=tmp_path / "cut.jpg")
+    bad.path.write_bytes(good[0].path.read_bytes()[:2000])
+    assert model.evaluate(lmsdet.Dataset(shapes.classes, {"val": [bad, *good]})) == model.evaluate(shapes["val"])
+    _, targets = Batches(model.spec, lmsdet.Dataset(shapes.classes, {"train": [bad]}), lmsdet.Recipe()).make(0)
+    assert float(detection_loss(model.spec, targets, model(np.zeros((16, 96, 128, 3))))) == 0
+    assert caplog.text.count("cut.jpg is damaged") == 1
 
 
 def test_fit_refuses_what_would_mislead(fitted, shapes):

@@ -1,0 +1,54 @@
+"""Puts a finished run into the zoo: float16 weights, the int8 file, and on its card the figures of those files."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+import lmsdet
+from lmsdet.core.cards import read_card
+
+
+@click.command(help=__doc__)
+@click.argument("name")
+@click.argument("run", type=Path)
+@click.argument("data")
+@click.argument("test")
+def main(name: str, run: Path, data: str, test: str) -> None:
+    card, dataset, tested = read_card(name), lmsdet.read_dataset(data), lmsdet.read_dataset(test)["test"]
+    lmsdet.zoo.write_weights(lmsdet.load(run / "best.keras"), card.weights)
+    model = lmsdet.zoo.load(name)
+    click.echo(lmsdet.export(model, card.int8, int8=dataset))
+    with tempfile.TemporaryDirectory() as scratch:
+        files = {"float": lmsdet.export(model, Path(scratch, "float.tflite")).path, "int8": card.int8}
+        reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}
+    last = json.loads((run / "history.json").read_text())[-1]
+    measured: dict[str, Any] = {
+        "classes": model.spec.classes,
+        "size": model.spec.size,
+        "objective": model.spec.objective,
+        "parameters": model.count_params(),
+        "training": {
+            **card.facts["training"],
+            "pictures_seen": last["pictures"],
+            "hours": round(last["minutes"] / 60, 1),
+        },
+        "recommended_score": lmsdet.evaluate(card.int8, dataset["val"]).recommended_score,
+        "figures": {"data": card.facts["figures"]["data"], "protocol": "voc07", "pictures": len(tested)},
+    }
+    for precision, report in reports.items():
+        measured["figures"][precision] = {
+            "map": round(report.map, 4),
+            "interval": [round(v, 4) for v in report.interval],
+        }
+    measured["figures"]["int8"]["classes"] = {
+        key: round(row.ap or 0, 3) for key, row in reports["int8"].classes.items()
+    }
+    card.weights.with_name("card.json").write_text(json.dumps(card.facts | measured, indent=1) + "\n")
+    click.echo(json.dumps(measured["figures"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""Going on past a picture whose header is sound but whose body is not, which shows only when it is decoded."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from lmsdet.core.errors import ImageError
+
+Result = TypeVar("Result")
+
+
+def unless_damaged(work: Callable[..., Result], *arguments: Any) -> Result | None:
+    """The result of `work`, or None if it met a picture that can't be read. Each such picture is reported once."""
+    try:
+        return work(*arguments)
+    except ImageError as error:
+        _report(str(error))
+        return None
+
+
+@functools.cache
+def _report(message: str) -> None:
+    logging.getLogger("lmsdet").warning("Left out: %s", message)
