@@ -23,8 +23,8 @@ COCO_AS_VOC = {"airplane": "aeroplane", "motorcycle": "motorbike", "couch": "sof
 SCORE = 0.4
 
 
-def read_rgb(path: str) -> np.ndarray:
-    return np.asarray(cv2.imread(path, cv2.IMREAD_COLOR_RGB))
+def read_rgb(path: str | Path) -> np.ndarray:
+    return np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB))
 
 
 def ours(threads: int, model: str, tile: str = "") -> Detect:

@@ -94,6 +94,8 @@ def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None,
             else:
                 lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
             facts = {"parameters": model.count_params(), "multiply_adds": multiply_adds(model)}
+            if runtime == "int8" and name in zoo_names():  # until --voc measures it afresh
+                facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
             yield Entry(name, RUNTIMES[runtime], "ours", [path], trained, facts=facts)
 
 
@@ -179,7 +181,7 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
 @click.option("--model", "names", multiple=True, help="Only these zoo models or architectures; NAME@256 resizes.")
 @click.option("--calibrate", type=FILE, help="The training set, for the int8 file of a resized zoo model.")
 @click.option("--runtime", "runtimes", multiple=True, type=click.Choice(list(RUNTIMES)), help="Only these.")
-@click.option("--voc", type=FILE, help="VOC2007's test set: adds the mAP of the int8 files and the trained peers.")
+@click.option("--voc", type=FILE, help="VOC2007's test set: measures the mAP of the int8 files and the trained peers.")
 @click.option("--kitti", type=FILE, help="A set with KITTI's frames: adds mAP on cars and people, whole and tiled.")
 @click.option("--stock", type=FILE, nargs=2, help="The stock TFLite detector's model and label map.")
 @click.option("--yolo", type=FILE, help="YOLO26n's ONNX export at 320.")
