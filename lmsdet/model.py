@@ -4,7 +4,7 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -109,10 +109,8 @@ class DetectionModel(keras.Model):
             callbacks.append(Validation(self.spec, options.pop("validation_data"), options.pop("validation_freq", 1)))
         callbacks += options.pop("callbacks", None) or []
         options["shuffle"] = False  # the batches are shuffled already
-        with (
-            nullcontext() if getattr(self, "optimizer", None) else following(self, recipe),
-            closing(batches.stream(clock.step, clock.progress_at)) as stream,
-        ):
+        stream = batches.stream(clock.step, clock.progress_at)
+        with nullcontext() if getattr(self, "optimizer", None) else following(self, recipe):
             return super().fit(stream, steps_per_epoch=per_epoch, callbacks=callbacks, **options)
 
     def use_tiles(self, dataset: Dataset) -> None:

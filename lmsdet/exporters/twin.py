@@ -13,7 +13,6 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_model_optimization as tfmot
 import tf_keras
-from tqdm import tqdm
 
 quantisation, sparsity = tfmot.quantization.keras, tfmot.sparsity.keras
 Job = dict[str, Any]
@@ -130,7 +129,7 @@ def teach(
     pruning.set_model(student)
     student.optimizer = optimiser
     pruning.on_train_begin()
-    for index in tqdm(range(job["steps"]), f"Fine-tuning, {stage}", disable=None, leave=False):
+    for index in range(job["steps"]):
         pruning.on_train_batch_begin(index)
         batch = pictures[rng.integers(len(pictures), size=BATCH)]
         step(tf.constant(batch[:, :, :: rng.choice([1, -1])], tf.float32))

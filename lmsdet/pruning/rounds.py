@@ -11,16 +11,14 @@ from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import replacing
 from lmsdet.data.dataset import Dataset
 from lmsdet.model import DetectionModel, load_model
-from lmsdet.networks.architectures import find_architecture
 from lmsdet.pruning.cut import prune_once
 from lmsdet.pruning.report import Pruned, Round
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import validate
-from lmsdet.training.recipe import Recipe
+from lmsdet.training.recipe import Recipe, default_recipe
 from lmsdet.training.run import claiming, train
 
 STATISTICS_BATCHES = 20
-BACKBONE_BOOST = 8  # a cut backbone has more to relearn than its usual rate allows
 
 log = logging.getLogger("lmsdet")
 Measure = Callable[[DetectionModel], tuple[float | None, float | None]]  # an int8 file's MiB and milliseconds
@@ -112,17 +110,11 @@ def _reason_to_stop(rounds: list[Round], plan: Plan) -> str:
     return f"all {plan.max_rounds} rounds are done" if len(rounds) > plan.max_rounds else ""
 
 
-def free_recipe(model: DetectionModel) -> Recipe:
-    """For fine-tuning a pruned model with its whole backbone."""
-    rate = BACKBONE_BOOST * find_architecture(model.spec.architecture).backbone.rate
-    return Recipe(backbone_rate=rate, freeze="nothing", backbone_statistics=True)
-
-
 def _recover(
     model: DetectionModel, train_data: Dataset, val_data: Dataset, folder: Path, plan: Plan, goal: float, verbose: int
 ) -> tuple[DetectionModel, float, int]:
     """Fine-tune with the backbone frozen, then free, then once more if still short of `goal`."""
-    free = replace(free_recipe(model), seed=model.spec.pruning_round)
+    free = replace(default_recipe(model), seed=model.spec.pruning_round)
     if model.non_trainable_weights and not folder.joinpath("frozen", "checkpoint.npz").exists():
         batches = Batches(model.spec, train_data, free)
         for step in range(STATISTICS_BATCHES):  # the batch norms still expect the channels that are gone

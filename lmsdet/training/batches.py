@@ -80,6 +80,9 @@ class Batches:
         return stack([view or blank_view(self.spec.size) for view in views], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
-        """Endless batches from `first_step` on, made ahead on half of the cores."""
+        """Endless batches from `first_step` on, made ahead on half of the cores.
+
+        Leave it to be collected: closing it would race with the thread on which TensorFlow reads ahead.
+        """
         loaders = min(max(core_count() // 2, 1), 8)
         return ahead(lambda step: self.make(step, progress_at(step)), itertools.count(first_step), loaders)

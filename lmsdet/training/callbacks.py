@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -126,13 +127,14 @@ def validate(model: keras.Model, dataset: Dataset) -> Logs:
 
 
 class Validation(keras.callbacks.Callback):
-    """Adds `val_loss` and `val_map` to the logs of each `every`th epoch, for the callbacks after it."""
+    """Adds `val_loss` and `val_map` to the logs for the callbacks after it. `every` is Keras's `validation_freq`."""
 
-    def __init__(self, spec: ModelSpec, dataset: Dataset, every: int = 1) -> None:
+    def __init__(self, spec: ModelSpec, dataset: Dataset, every: int | Container[int] = 1) -> None:
         super().__init__()
         check_validation(spec, dataset)
         self.dataset, self.every = dataset, every
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        if logs is not None and (epoch + 1) % self.every == 0:
+        due = (epoch + 1) % self.every == 0 if isinstance(self.every, int) else epoch + 1 in self.every
+        if logs is not None and due:
             logs.update(validate(self.model, self.dataset))

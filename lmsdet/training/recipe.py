@@ -16,6 +16,7 @@ from lmsdet.networks.architectures import find_architecture
 
 FREEZE = ("nothing", "first", "backbone")
 GRADIENT_NORM = 10.0
+PRUNED_BOOST = 8
 WARM_UP_STEPS = 200
 WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
 
@@ -43,12 +44,13 @@ class Recipe:
 
 
 def default_recipe(model: keras.Model) -> Recipe:
-    """A backbone whose first kernels are still the random ones has nothing worth keeping."""
-    if model.backbone_is_trained:
-        return Recipe()
-    return Recipe(
-        backbone_rate=find_architecture(model.spec.architecture).rate, freeze="nothing", backbone_statistics=True
-    )
+    """A sound backbone is changed gently. A pruned one has more to relearn, and a random one has nothing to keep."""
+    table = find_architecture(model.spec.architecture)
+    if not model.backbone_is_trained:
+        return Recipe(backbone_rate=table.rate, freeze="nothing", backbone_statistics=True)
+    if model.spec.pruning_round:
+        return Recipe(backbone_rate=PRUNED_BOOST * table.backbone.rate, freeze="nothing", backbone_statistics=True)
+    return Recipe()
 
 
 def pace(step: int, progress: float) -> float:

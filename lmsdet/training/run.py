@@ -4,7 +4,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -107,12 +107,11 @@ class _Run(keras.callbacks.Callback):
                 restore(self.checkpoint, model)
             while self.clock.progress < until:
                 epoch, done = divmod(self.clock.step, self.per_epoch)
-                with closing(batches.stream(self.clock.step, self.clock.progress_at)) as stream:
-                    model.fit(
-                        stream, initial_epoch=epoch, epochs=epoch + 1, steps_per_epoch=self.per_epoch - done,
-                        callbacks=[Schedule(self.clock, until), FiniteLoss(), self], shuffle=False,
-                        verbose=self.verbose,
-                    )  # fmt: skip
+                model.fit(
+                    batches.stream(self.clock.step, self.clock.progress_at), shuffle=False, verbose=self.verbose,
+                    initial_epoch=epoch, epochs=epoch + 1, steps_per_epoch=self.per_epoch - done,
+                    callbacks=[Schedule(self.clock, until), FiniteLoss(), self],
+                )  # fmt: skip
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         # An epoch's last step is saved with its validation, so that a kill between the two can't skip that.

@@ -49,3 +49,8 @@ def test_an_object_anywhere_is_found_once_and_whole(width, height):
         assert len(found) == 1, box
         assert pairwise_iou(found.boxes, box[None]) > 0.75, box
         assert len(detect(scene(box), tile=False)) == (height > 100)
+
+
+@pytest.mark.parametrize("shape", [(600, 1000, 3), (50, 80, 3)], ids=["large", "smaller than a tile"])
+def test_an_empty_frame_gives_nothing(shape):
+    assert Pipeline(Blobs(least=12))(np.zeros(shape, np.uint8), tile=True).boxes.shape == (0, 4)
