@@ -24,7 +24,7 @@ def main(name: str, run: Path, data: str, test: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         files = {"float": lmsdet.export(model, Path(scratch, "float.tflite")).path, "int8": card.int8}
         reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}
-    last = json.loads((run / "history.json").read_text())[-1]
+    best = max(reversed(json.loads((run / "history.json").read_text())), key=lambda logs: logs["val_map"])
     measured: dict[str, Any] = {
         "classes": model.spec.classes,
         "size": model.spec.size,
@@ -32,8 +32,8 @@ def main(name: str, run: Path, data: str, test: str) -> None:
         "parameters": model.count_params(),
         "training": {
             **card.facts["training"],
-            "pictures_seen": last["pictures"],
-            "hours": round(last["minutes"] / 60, 1),
+            "pictures_seen": best["pictures"],
+            "hours": round(best["minutes"] / 60, 1),
         },
         "recommended_score": lmsdet.evaluate(card.int8, dataset["val"]).recommended_score,
         "figures": {"data": card.facts["figures"]["data"], "protocol": "voc07", "pictures": len(tested)},

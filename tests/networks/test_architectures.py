@@ -89,7 +89,9 @@ def test_a_model_cut_to_the_bone_trains_saves_and_exports(model, shapes, tmp_pat
     start = {key: weight.numpy() for key, weight in slim.named_weights.items()}
     slim.compile(keras.optimizers.SGD(1e-3), run_eagerly=True)  # one step is not worth tracing
     assert np.isfinite(slim.fit(shapes["train"], steps_per_epoch=1, batch_size=4, verbose=0).history["loss"]).all()
-    assert sum((weight.numpy() != start[key]).any() for key, weight in slim.named_weights.items()) > len(start) / 3
+    moved = {key.split("/")[0] for key, weight in slim.named_weights.items() if (weight.numpy() != start[key]).any()}
+    assert len(moved & set(slim.backbone_sources)) > 5  # heads whose anchors match no box get no gradient
+    assert {"logits", "offsets"} <= {name.rpartition("_")[2] for name in moved}
     slim.save(tmp_path / "slim.keras")
     again = lmsdet.load(tmp_path / "slim.keras")
     assert again.fingerprint() == slim.fingerprint() and again.spec.first_widths == model.spec.widths

@@ -17,7 +17,8 @@ ASTRONAUT = np.array([20.0, 15, 365, 512])
 @pytest.mark.parametrize("name", zoo_names())
 def test_each_zoo_model_finds_the_astronaut_in_int8_and_in_keras(name):
     model = lmsdet.zoo.load(name)
-    small, full = lmsdet.Detector(name)(SAMPLE), model.detect(SAMPLE)
+    score = read_card(name).facts["recommended_score"]
+    small, full = lmsdet.Detector(name)(SAMPLE, score), model.detect(SAMPLE, score)
     for found in (small, full):
         assert found.names[0] == "person"
         assert iou(found.boxes[0], ASTRONAUT) > 0.6
