@@ -28,7 +28,6 @@ Range = tuple[float, float]
 PICTURES = 64
 BINS = 1024
 LEVELS = 255
-CLIP_COST = 1.0
 FACTORS = np.geomspace(1, 0.02, 60)  # of the extremes, tried as limits
 LEADING_ANCHORS = 50  # a picture's best anchors, whose offsets must fit the output's range
 SIGMOID_RANGE = (-6.0, 4.0)  # logits: scores from 0.002 to 0.98
@@ -124,5 +123,5 @@ class _Tally:
         below = np.square(np.maximum(lows[:, None] - centres, 0)) @ weights
         above = np.square(np.maximum(centres - highs[:, None], 0)) @ weights
         rounding = np.square((highs - lows[:, None]) / LEVELS) / 12 * weights.sum()
-        i, j = np.unravel_index(np.argmin(CLIP_COST * (below[:, None] + above) + rounding), rounding.shape)
+        i, j = np.unravel_index(np.argmin(below[:, None] + above + rounding), rounding.shape)
         return lows[i], highs[j]
