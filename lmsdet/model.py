@@ -29,7 +29,7 @@ from lmsdet.runtime.tiling import typical_tile
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import Clock, FiniteLoss, Schedule, Validation, validate
 from lmsdet.training.losses import detection_loss
-from lmsdet.training.recipe import Recipe, default_recipe, following
+from lmsdet.training.recipe import Recipe, default_choices, following, settle
 
 
 @keras.saving.register_keras_serializable("lmsdet")
@@ -99,7 +99,7 @@ class DetectionModel(keras.Model):
                 f"This set holds the splits {', '.join(x.splits)}, and training on them all would spoil its scores. "
                 "Call fit(data['train'], validation_data=data['val'])."
             )
-        recipe = recipe or default_recipe(self)
+        recipe = settle(recipe, default_choices(self, len(x)))
         recipe = replace(recipe, batch_size=options.pop("batch_size", None) or recipe.batch_size)
         batches = Batches(self.spec, x, recipe)
         per_epoch = options.pop("steps_per_epoch", None) or batches.per_epoch

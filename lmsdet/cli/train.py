@@ -1,7 +1,8 @@
 """`lmsdet train`."""
 
 import json
-from dataclasses import replace
+import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,9 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--objective", type=click.Choice(["aligned", "multibox"]), help="The loss; multibox is the papers'.")
 @click.option("--greyscale", is_flag=True, default=None, help="Learn, and then detect, without colour.")
 @click.option("--tile", is_flag=True, help="Learn on tiles, for small objects in large frames.")
-@click.option("--batch-size", type=click.IntRange(2), help="[default: 16]")
+@click.option("--batch-size", type=click.IntRange(2), help="[default: 16; 8 for a small set]")
 @click.option("--learning-rate", type=float, help="Of the neck and heads.  [default: by architecture]")
-@click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture]")
+@click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture and set]")
 @click.option("--freeze", type=click.Choice(["nothing", "first", "backbone"]), help="[default: first]")
 @click.option("--backbone-statistics/--no-backbone-statistics", default=None, help="Whether its batch norms learn.")
 @click.option("--balance", is_flag=True, help="Show pictures of rare classes more often.")
@@ -39,13 +40,22 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
 @click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
 @click.option("--seed", type=click.IntRange(0), default=0)
+@click.option(
+    "--mixed-precision/--no-mixed-precision", default=None,
+    help="Compute in bfloat16.  [default: on JAX, where the device has it]",
+)  # fmt: skip
+@click.option(
+    "--team", type=(str, click.IntRange(2), click.IntRange(0)), metavar="ADDRESS:PORT COUNT RANK",
+    help="Share the run among COUNT processes on JAX. The address is that of process 0, and RANK is this one's.",
+)  # fmt: skip
 @dataset_options
 @options.as_json
 def command(
     data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
     size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
     objective: str | None, greyscale: bool | None, tile: bool, mosaic: float, patch: float, flip: float,
-    classes: list[str] | None, rename: dict[str, str], as_json: bool, **settings: Any,
+    mixed_precision: bool | None, team: tuple[str, int, int] | None, classes: list[str] | None, rename: dict[str, str],
+    as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
 
@@ -59,9 +69,9 @@ def command(
     dataset = open_dataset(data, classes, rename)
     train_data, val_data = dataset["train"], dataset["val"]
 
+    if team:
+        _join(*team)
     import keras
-
-    from lmsdet.training.recipe import default_recipe
 
     keras.utils.set_random_seed(settings["seed"])
     if weights and not is_name(model):
@@ -73,14 +83,11 @@ def command(
     start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
     if tile:
         start.use_tiles(train_data)
-    given = {key: value for key, value in settings.items() if value is not None}
-    recipe = replace(
-        default_recipe(start), augmentation=lmsdet.Augmentation(flip=flip, patch=patch, mosaic=mosaic), **given
-    )
+    recipe = lmsdet.Recipe(augmentation=lmsdet.Augmentation(flip=flip, patch=patch, mosaic=mosaic), **settings)
     with options.keras_progress() as verbose:
         history = lmsdet.train(
             start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe, start_size=start_size,
-            start_share=start_share, verbose=verbose,
+            start_share=start_share, mixed_precision=mixed_precision, verbose=verbose,
         )  # fmt: skip
     best, path = max(reversed(history), key=lambda logs: logs["val_map"]), str(out / "best.keras")
     if as_json:
@@ -89,3 +96,17 @@ def command(
         click.echo(
             f"{path}: {100 * best['val_map']:.1f} mAP on {len(val_data)} validation pictures, epoch {best['epoch']}"
         )
+
+
+def _join(address: str, count: int, rank: int) -> None:
+    if rank >= count or not address.rpartition(":")[2].isdigit():
+        raise click.UsageError("--team takes ADDRESS:PORT, a count and a rank from 0, such as: 10.0.0.5:8476 2 0")
+    if os.environ.setdefault("KERAS_BACKEND", "jax") != "jax":
+        raise click.UsageError("--team needs KERAS_BACKEND=jax.")
+    os.environ.setdefault("JAX_COORDINATOR_BIND_ADDRESS", address)  # or JAX listens on every interface
+    sys.stdout = os.fdopen(os.dup(1), "w")  # JAX's collectives greet on descriptor 1, where the result goes
+    os.dup2(2, 1)
+    import keras
+
+    click.echo(f"Waiting for all {count} processes at {address}.", err=True)
+    keras.distribution.initialize(address, count, rank)

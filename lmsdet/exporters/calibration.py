@@ -85,12 +85,13 @@ def choose_ranges(model: keras.Model, pictures: Sequence[np.ndarray]) -> dict[st
         return values, tape.gradient(total, values)
 
     tallies, leading = {name: _Tally() for name in names}, []
-    for index, pixels in enumerate(pictures):
-        values, gradients = probe(tf.constant(pixels[None], tf.float32), tf.constant([0, index]))
+    for index in range(0, len(pictures), 2):  # oneDNN can take 100 times as long on one picture as on two
+        pair = np.stack([pictures[index], pictures[(index + 1) % len(pictures)]])
+        values, gradients = probe(tf.constant(pair, tf.float32), tf.constant([0, index]))
         for name in names:
             tallies[name].add(values[name].numpy().ravel(), np.square(gradients[name].numpy().ravel()))
-        best = class_scores(values["logits"].numpy()[0], background).max(-1).argsort()[-LEADING_ANCHORS:]
-        leading.append(values["offsets"].numpy()[0, best])
+        best = class_scores(values["logits"].numpy(), background).max(-1).argsort()[:, -LEADING_ANCHORS:]
+        leading.append(np.take_along_axis(values["offsets"].numpy(), best[..., None], 1))
     ranges = {name: tally.best_range() for name, tally in tallies.items()}
     # The outputs must also hold objects that no calibration picture had: larger, or surer.
     ranges["offsets"] = (1.25 * min(np.min(leading), -1), 1.25 * max(np.max(leading), 1))
@@ -100,7 +101,7 @@ def choose_ranges(model: keras.Model, pictures: Sequence[np.ndarray]) -> dict[st
 
 
 class _Tally:
-    """Weighted histograms of one activation, one for each picture. Zeros are left out: they round exactly."""
+    """Weighted histograms of one activation, one for each batch. Zeros are left out: they round exactly."""
 
     def __init__(self) -> None:
         self.centres: list[np.ndarray] = []

@@ -15,8 +15,8 @@ from lmsdet.pruning.cut import prune_once
 from lmsdet.pruning.report import Pruned, Round
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import validate
-from lmsdet.training.recipe import Recipe, default_recipe
-from lmsdet.training.run import claiming, train
+from lmsdet.training.recipe import Recipe
+from lmsdet.training.run import CHECKPOINT, check_same_run, claiming, train
 
 STATISTICS_BATCHES = 20
 
@@ -94,11 +94,7 @@ def _read_rounds(folder: Path, settings: dict[str, object]) -> list[Round]:
     if not (folder / "rounds.json").exists():
         return []
     stored = json.loads((folder / "rounds.json").read_bytes())
-    changed = [key for key, value in stored["settings"].items() if settings[key] != value]
-    if changed:
-        raise TrainingError(
-            f"{folder} holds a pruning run that differs in: {', '.join(changed)}. Choose another folder."
-        )
+    check_same_run(folder, stored["settings"], settings)
     return [Round(**row) for row in stored["rounds"]]
 
 
@@ -114,13 +110,13 @@ def _recover(
     model: DetectionModel, train_data: Dataset, val_data: Dataset, folder: Path, plan: Plan, goal: float, verbose: int
 ) -> tuple[DetectionModel, float, int]:
     """Fine-tune with the backbone frozen, then free, then once more if still short of `goal`."""
-    free = replace(default_recipe(model), seed=model.spec.pruning_round)
-    if model.non_trainable_weights and not folder.joinpath("frozen", "checkpoint.npz").exists():
+    free = Recipe(seed=model.spec.pruning_round)
+    if model.non_trainable_weights and not folder.joinpath("frozen", CHECKPOINT).exists():
         batches = Batches(model.spec, train_data, free)
         for step in range(STATISTICS_BATCHES):  # the batch norms still expect the channels that are gone
             model(batches.make(step)[0], training=True)
     stages = {
-        "frozen": (Recipe(freeze="backbone", seed=free.seed), math.ceil(plan.epochs / 5)),
+        "frozen": (replace(free, freeze="backbone"), math.ceil(plan.epochs / 5)),
         "free": (free, plan.epochs),
         "again": (replace(free, seed=free.seed + 1000), plan.epochs),
     }

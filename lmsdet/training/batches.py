@@ -7,18 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from lmsdet.core.errors import DatasetError
+from lmsdet.core.errors import DatasetError, TrainingError
 from lmsdet.core.spec import ModelSpec
 from lmsdet.core.threads import ahead, core_count
 from lmsdet.data.augment import Augmenter, View, blank_view
 from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.training.losses import PADDING
-from lmsdet.training.recipe import Recipe
+from lmsdet.training.recipe import BATCH_SIZE, Recipe
+from lmsdet.training.team import Team
 
 Batch = tuple[np.ndarray, np.ndarray]  # uint8 pictures (B, height, width, 3) and targets (B, M, 5)
 
 MOSAIC_UNTIL = 0.85  # the end of a run sees pictures as they really are
+MOST_LOADERS = 16  # each keeps two batches ready
 COMMON_SHARE = 0.25  # a class in this share of the pictures needs no help
 
 
@@ -53,11 +55,17 @@ def stack(views: Sequence[View], rows: int) -> Batch:
 
 
 class Batches:
-    """Augmented batches. Each depends on the seed and its step alone, so a resumed run sees the same ones."""
+    """Augmented batches. Each depends on the seed and its step alone, so a resumed run sees the same ones.
 
-    def __init__(self, spec: ModelSpec, dataset: Dataset, recipe: Recipe) -> None:
+    Each process of a `team` makes its own rows of the batch that a single process would have made.
+    """
+
+    def __init__(self, spec: ModelSpec, dataset: Dataset, recipe: Recipe, team: Team | None = None) -> None:
         self.spec, self.recipe, self.samples = spec, recipe, samples_for(spec, dataset)
-        self.per_epoch = math.ceil(len(self.samples) / recipe.batch_size)
+        self.size, self.team = recipe.batch_size or BATCH_SIZE, team or Team()
+        if self.size % self.team.devices:
+            raise TrainingError(f"The batch size is {self.size}. Give a multiple of the {self.team.devices} devices.")
+        self.per_epoch = math.ceil(len(self.samples) / self.size)
         most = max(len(sample.boxes) + len(sample.regions) for sample in self.samples)
         self.rows = max(most, 1) * (4 if recipe.augmentation.mosaic else 1)
         weights = balancing_weights(self.samples, len(spec.classes)) if recipe.balance else np.ones(len(self.samples))
@@ -73,16 +81,18 @@ class Batches:
             order = rng.permutation(np.searchsorted(self._ends, np.arange(len(self.samples)) + rng.random(), "right"))
             self._order = epoch, order
         # The last batch of an epoch is filled from its start, so that every batch has one shape.
-        chosen = order.take(np.arange(recipe.batch_size) + place * recipe.batch_size, mode="wrap")
+        chosen = order.take(np.arange(self.size) + place * self.size, mode="wrap")
         settings = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
-        augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step]))
-        views = [unless_damaged(augment, self.samples[i], self.samples) for i in chosen]
+        views = []
+        for row in np.split(np.arange(self.size), self.team.processes)[self.team.rank]:
+            augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step, row]))
+            views.append(unless_damaged(augment, self.samples[chosen[row]], self.samples))
         return stack([view or blank_view(self.spec.size) for view in views], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
-        """Endless batches from `first_step` on, made ahead on half of the cores.
+        """Endless batches from `first_step` on, made ahead on half of the cores, or all where a GPU does the rest.
 
         Leave it to be collected: closing it would race with the thread on which TensorFlow reads ahead.
         """
-        loaders = min(max(core_count() // 2, 1), 8)
+        loaders = min(max(core_count() // (1 if self.team.accelerated else 2), 1), MOST_LOADERS)
         return ahead(lambda step: self.make(step, progress_at(step)), itertools.count(first_step), loaders)

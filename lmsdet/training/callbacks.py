@@ -24,6 +24,7 @@ from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.training.batches import samples_for, stack
 from lmsdet.training.losses import detection_loss
 from lmsdet.training.recipe import RecipeAdam, pace
+from lmsdet.training.team import Team
 
 Logs = dict[str, Any]
 LONGEST_STEP = 120.0  # seconds; a longer gap is a machine that slept, and is not charged to a run
@@ -50,9 +51,9 @@ class Clock:
 class Schedule(keras.callbacks.Callback):
     """Winds the clock, sets the recipe's pace by it, and ends the fit at `until` of the run."""
 
-    def __init__(self, clock: Clock, until: float = math.inf) -> None:
+    def __init__(self, clock: Clock, until: float = math.inf, team: Team | None = None) -> None:
         super().__init__()
-        self.clock, self.until, self.last = clock, until, time.monotonic()
+        self.clock, self.until, self.team, self.last = clock, until, team or Team(), time.monotonic()
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
         if isinstance(self.model.optimizer, RecipeAdam):
@@ -61,7 +62,7 @@ class Schedule(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         now = time.monotonic()
         self.clock.step += 1
-        self.clock.elapsed += min(now - self.last, LONGEST_STEP)
+        self.clock.elapsed += self.team.gather(min(now - self.last, LONGEST_STEP))[0]  # all must stop at one step
         self.last = now
         if self.clock.progress >= self.until:
             self.model.stop_training = True

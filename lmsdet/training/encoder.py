@@ -3,6 +3,7 @@
 Shapes: B pictures, M boxes (padded with a negative label), A anchors, C classes.
 """
 
+import math
 from typing import NamedTuple
 
 from keras import ops
@@ -11,7 +12,19 @@ from lmsdet.core import boxes as bx
 from lmsdet.core.boxes import Tensor
 
 MATCH_IOU = 0.5
-ALIGNED_POSITIVES = 10
+
+
+class Alignment(NamedTuple):
+    """A box takes the `positives` anchors with the highest fit, which is score^0.5 x IoU^`power`."""
+
+    positives: int
+    power: int
+
+
+SHARP = Alignment(10, 6)
+# Where a cell has several anchors they predict much the same box, and a sharp rule picks among them by chance.
+# It also gives an object to the shallow map that outlines it best, not to the deep one that can name it.
+GENTLE = Alignment(20, 1)
 
 
 class Matches(NamedTuple):
@@ -71,19 +84,19 @@ def match_by_overlap(boxes: Tensor, labels: Tensor, anchors: Tensor) -> Matches:
 
 
 def match_by_alignment(
-    boxes: Tensor, labels: Tensor, anchors: Tensor, predicted: Tensor, scores: Tensor, min_side: float
+    boxes: Tensor, labels: Tensor, anchors: Tensor, predicted: Tensor, scores: Tensor, min_side: float, rule: Alignment
 ) -> Matches:
     """Of the anchors inside a box, those whose `predicted` box (B, A, 4) and `scores` (B, A, C) fit it best.
 
-    Fit is score^0.5 x IoU^6. A contested anchor goes to the box that it overlaps most. The class target is the fit,
-    scaled so that a box's best equals its best IoU.
+    A contested anchor goes to the box that it overlaps most. The class target is the fit, scaled so that a box's
+    best equals its best IoU.
     """
     overlap = bx.pairwise_iou(boxes, predicted, ops)
     score = ops.take_along_axis(ops.swapaxes(scores, 1, 2), ops.maximum(labels, 0)[..., None], axis=1)
     inside = ops.logical_and(centres_inside(boxes, anchors, min_side), (labels >= 0)[..., None])
-    cubed = overlap * overlap * overlap
-    fit = ops.where(inside, ops.maximum(ops.sqrt(score) * cubed * cubed, 1e-30), 0)
-    least = ops.top_k(fit, min(ALIGNED_POSITIVES, fit.shape[2]))[0][..., -1:]
+    fit = math.prod([overlap] * rule.power, start=ops.sqrt(score))
+    fit = ops.where(inside, ops.maximum(fit, 1e-30), 0)
+    least = ops.top_k(fit, min(rule.positives, fit.shape[2]))[0][..., -1:]
     chosen = ops.logical_and(inside, fit >= least)
     assigned = _winners(2 * own_anchors(fit) + ops.where(chosen, overlap, 0))
     best_fit = ops.max(fit * assigned, axis=2, keepdims=True)

@@ -8,7 +8,7 @@ from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data.augment import IGNORED
-from lmsdet.training.encoder import centres_inside, match_by_alignment, match_by_overlap
+from lmsdet.training.encoder import GENTLE, SHARP, centres_inside, match_by_alignment, match_by_overlap
 
 PADDING = -1
 NEGATIVES_PER_POSITIVE = 3
@@ -28,8 +28,7 @@ def detection_loss(spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor])
     ignored = ops.any(ops.logical_and(centres_inside(boxes, anchors), ops.equal(labels, IGNORED)[..., None]), axis=1)
     if spec.objective == "multibox":
         return _multibox(boxes, labels, ignored, anchors, offsets, logits)
-    min_side = MIN_SIDE_IN_STEPS * min(max(level.step) for level in spec.anchors)
-    return _aligned(boxes, labels, ignored, anchors, offsets, logits, min_side)
+    return _aligned(boxes, labels, ignored, anchors, offsets, logits, spec)
 
 
 def _multibox(
@@ -54,12 +53,14 @@ def _multibox(
 
 
 def _aligned(
-    boxes: Tensor, labels: Tensor, ignored: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor, min_side: float
+    boxes: Tensor, labels: Tensor, ignored: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor, spec: ModelSpec
 ) -> Tensor:
     """Quality focal loss on every anchor, and GIoU loss weighted by the class target."""
     predicted, scores = bx.decode(offsets, anchors, ops), ops.sigmoid(logits)
+    min_side = MIN_SIDE_IN_STEPS * min(max(level.step) for level in spec.anchors)
+    rule = GENTLE if any(len(level.sides) > 1 for level in spec.anchors) else SHARP
     matches = match_by_alignment(
-        boxes, labels, anchors, ops.stop_gradient(predicted), ops.stop_gradient(scores), min_side
+        boxes, labels, anchors, ops.stop_gradient(predicted), ops.stop_gradient(scores), min_side, rule
     )
     weight = matches.targets
     truth = ops.one_hot(ops.maximum(matches.labels, 0), logits.shape[-1]) * weight[..., None]

@@ -1,9 +1,9 @@
 """`Recipe`: how a model is trained, and the optimiser that follows it."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import keras
@@ -16,41 +16,59 @@ from lmsdet.networks.architectures import find_architecture
 
 FREEZE = ("nothing", "first", "backbone")
 GRADIENT_NORM = 10.0
-PRUNED_BOOST = 8
+BATCH_SIZE = 16
+SMALL_SET = 1000  # pictures
+SMALL_SET_BOOST, PRUNED_BOOST = 6, 8  # of the backbone's rate
 WARM_UP_STEPS = 200
 WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW with a warm-up and a cosine decay. The defaults suit fine-tuning and ImageNet backbones alike."""
+    """AdamW with a warm-up and a cosine decay. What is left as None is chosen to suit the model and the set."""
 
-    learning_rate: float | None = None  # of the neck and heads; None takes the architecture's own
-    backbone_rate: float | None = None  # None takes the backbone's own; higher rates wash out what it knows
+    learning_rate: float | None = None  # of the neck and heads
+    backbone_rate: float | None = None  # too high a rate washes out what it knows
     weight_decay: float = 0.05
-    batch_size: int = 16
-    freeze: str = "first"  # the backbone's first layers; or "backbone", or "nothing"
-    backbone_statistics: bool = False  # whether its batch norms learn; fixed ones fold away, which is faster
+    batch_size: int | None = None
+    freeze: str | None = None  # the backbone's "first" layers, the whole "backbone", or "nothing"
+    backbone_statistics: bool | None = None  # whether its batch norms learn; fixed ones fold away, which is faster
     balance: bool = False  # show pictures of rare classes more often
     augmentation: Augmentation = field(default_factory=Augmentation)
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.freeze not in FREEZE:
+        if self.freeze not in (*FREEZE, None):
             raise TrainingError(f"freeze is {self.freeze!r}. Choose one of: {', '.join(FREEZE)}.")
         numbers = (self.batch_size, self.learning_rate, self.backbone_rate, self.weight_decay, self.seed)
         if 0 in (self.batch_size, self.learning_rate) or not all((n or 0) >= 0 for n in numbers):
             raise TrainingError("batch_size and learning_rate must be above 0, and no other setting below 0.")
 
 
-def default_recipe(model: keras.Model) -> Recipe:
-    """A sound backbone is changed gently. A pruned one has more to relearn, and a random one has nothing to keep."""
-    table = find_architecture(model.spec.architecture)
+def settle(recipe: Recipe | None, choices: Mapping[str, Any]) -> Recipe:
+    """Fill what `recipe` leaves open from `choices`."""
+    recipe = recipe or Recipe()
+    return replace(recipe, **{key: choices.get(key) for key, value in vars(recipe).items() if value is None})
+
+
+def default_choices(model: keras.Model, pictures: int, devices: int = 1) -> dict[str, Any]:
+    """A sound backbone is changed gently. A pruned one has more to relearn, and a random one has nothing to keep.
+
+    A small set gives few steps, so it gets smaller batches and a backbone that moves further in each.
+    """
+    table, small = find_architecture(model.spec.architecture), pictures < SMALL_SET
     if not model.backbone_is_trained:
-        return Recipe(backbone_rate=table.rate, freeze="nothing", backbone_statistics=True)
-    if model.spec.pruning_round:
-        return Recipe(backbone_rate=PRUNED_BOOST * table.backbone.rate, freeze="nothing", backbone_statistics=True)
-    return Recipe()
+        rate, freeze = table.rate, "nothing"
+    elif model.spec.pruning_round:
+        rate, freeze = PRUNED_BOOST * table.backbone.rate, "nothing"
+    else:
+        rate, freeze = (SMALL_SET_BOOST if small else 1) * table.backbone.rate, "first"
+    return {
+        "batch_size": math.ceil((BATCH_SIZE / 2 if small else BATCH_SIZE) / devices) * devices,
+        "backbone_rate": rate,
+        "freeze": freeze,
+        "backbone_statistics": small or freeze == "nothing",
+    }
 
 
 def pace(step: int, progress: float) -> float:

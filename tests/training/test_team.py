@@ -1,0 +1,60 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lmsdet
+from lmsdet.core.spec import ModelSpec
+from lmsdet.training.batches import Batches
+from lmsdet.training.team import Team
+
+
+def test_the_processes_rows_make_up_one_process_s_batch(shapes):
+    def batch(*team):
+        spec = ModelSpec("none", shapes.classes, (64, 48), "aligned")
+        return Batches(spec, shapes["train"], lmsdet.Recipe(batch_size=6), Team(*team)).make(5)
+
+    for whole, *parts in zip(batch(), *(batch(rank, 3, 3) for rank in range(3)), strict=True):
+        np.testing.assert_array_equal(np.concatenate(parts), whole)
+    with pytest.raises(lmsdet.LmsdetError, match="multiple of the 4 devices"):
+        batch(0, 1, 4)
+
+
+def train(data, out, *options, **environment):
+    """Two epochs of a network with live batch norms. Returns the last one's logs."""
+    command = [sys.executable, Path(__file__).with_name("tiny_lmsdet.py"), "train", data, "--out", out, *options]
+    command += ["--model", "tiny", "--weights", "random", "--epochs", "2", "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)["history"][-1]
+
+
+@pytest.fixture(scope="module")
+def alone(shapes_folder, tmp_path_factory):
+    return train(shapes_folder, tmp_path_factory.mktemp("alone"))
+
+
+def test_two_processes_of_two_devices_reach_the_loss_of_one(alone, shapes_folder, tmp_path):
+    """Each is given a folder of its own, to show that only the first writes."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+
+    def member(rank):
+        return train(shapes_folder, tmp_path / rank, "--team", address, "2", rank, JAX_NUM_CPU_DEVICES="2")
+
+    with ThreadPoolExecutor(2) as pool:
+        for logs in pool.map(member, "01"):
+            assert (logs["loss"], logs["val_loss"]) == pytest.approx((alone["loss"], alone["val_loss"]), rel=1e-4)
+    assert (tmp_path / "0/best.keras").exists() and not (tmp_path / "1").exists()
+
+
+def test_mixed_precision_reaches_about_the_same_loss(alone, shapes_folder, tmp_path):
+    logs = train(shapes_folder, tmp_path, "--mixed-precision")
+    assert 1e-6 < abs(logs["val_loss"] / alone["val_loss"] - 1) < 0.05
