@@ -11,7 +11,7 @@ import lmsdet
 SHAPES = ("disc", "square")
 
 
-def draw_shapes(folder, count, seed):
+def draw_shapes(folder, count, seed, names=SHAPES):
     """A VOC tree of red discs and blue squares on noise, with the last quarter as its validation split."""
     rng = np.random.default_rng(seed)
     for name in ("JPEGImages", "Annotations", "ImageSets/Main"):
@@ -25,7 +25,7 @@ def draw_shapes(folder, count, seed):
             draw = ImageDraw.Draw(image)
             (draw.rectangle if label else draw.ellipse)((x, y, x + side - 1, y + side - 1), ("red", "blue")[label])
             objects += (
-                f"<object><name>{SHAPES[label]}</name><bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
+                f"<object><name>{names[label]}</name><bndbox><xmin>{x + 1}</xmin><ymin>{y + 1}</ymin>"
                 f"<xmax>{x + side}</xmax><ymax>{y + side}</ymax></bndbox></object>"
             )
         image.save(folder / f"JPEGImages/{index}.jpg", quality=95)
@@ -33,6 +33,11 @@ def draw_shapes(folder, count, seed):
     for split, members in (("train", range(count * 3 // 4)), ("val", range(count * 3 // 4, count))):
         (folder / f"ImageSets/Main/{split}.txt").write_text("".join(f"{index}\n" for index in members))
     return folder
+
+
+@pytest.fixture(scope="session")
+def shapes_drawer():
+    return draw_shapes
 
 
 @pytest.fixture(scope="session")

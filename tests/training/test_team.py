@@ -14,6 +14,14 @@ from lmsdet.core.spec import ModelSpec
 from lmsdet.training.batches import Batches
 from lmsdet.training.team import Team
 
+TINY_LMSDET = """
+import sys
+sys.modules["tensorflow"] = None
+import lmsdet.cli, tiny
+tiny.architectures.ARCHITECTURES["tiny"] = tiny.TINY
+lmsdet.cli.main()
+"""
+
 
 def test_the_processes_rows_make_up_one_process_s_batch(shapes):
     def batch(*team):
@@ -28,8 +36,9 @@ def test_the_processes_rows_make_up_one_process_s_batch(shapes):
 
 def train(data, out, *options, **environment):
     """Two epochs of a network with live batch norms. Returns the last one's logs."""
-    command = [sys.executable, Path(__file__).with_name("tiny_lmsdet.py"), "train", data, "--out", out, *options]
+    command = [sys.executable, "-c", TINY_LMSDET, "train", data, "--out", out, *options]
     command += ["--model", "tiny", "--weights", "random", "--epochs", "2", "--json"]
+    environment |= {"KERAS_BACKEND": "jax", "PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["history"][-1]
