@@ -7,7 +7,7 @@ function from an RGB frame and a least score, to rows of (name, score, box).
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,16 @@ SCORE = 0.4
 
 def read_rgb(path: str | Path) -> np.ndarray:
     return np.asarray(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB))
+
+
+def as_detections(rows: Rows, classes: Sequence[str]) -> Any:
+    """The rows of these `classes`, as `lmsdet.Detections`."""
+    import lmsdet
+
+    rows = sorted((row for row in rows if row[0] in classes), key=lambda row: -row[1])
+    names, scores, boxes = zip(*rows, strict=True) if rows else ((), (), ())
+    labels = np.array([classes.index(name) for name in names], int)
+    return lmsdet.Detections(np.reshape(boxes, (-1, 4)), np.array(scores), labels, tuple(classes))
 
 
 def ours(threads: int, model: str, tile: str = "") -> Detect:

@@ -2,12 +2,14 @@
 
 import json
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 import lmsdet
+from lmsdet.cli.data_options import Read, dataset_options
 from lmsdet.core.cards import read_card
 
 
@@ -16,11 +18,15 @@ from lmsdet.core.cards import read_card
 @click.argument("run", type=Path)
 @click.argument("data")
 @click.argument("test")
-def main(name: str, run: Path, data: str, test: str) -> None:
-    card, dataset, tested = read_card(name), lmsdet.read_dataset(data), lmsdet.read_dataset(test)["test"]
+@click.option("--split", "splits", multiple=True, default=["test"], help="Of TEST. May be repeated.")
+@dataset_options
+def main(name: str, run: Path, data: str, test: str, splits: Sequence[str], read: Read) -> None:
+    card, dataset, whole = read_card(name), read(data), read(test)
+    tested = lmsdet.Dataset(whole.classes, {split: whole.splits[split] for split in splits})
     lmsdet.zoo.write_weights(lmsdet.load(run / "best.keras"), card.weights)
     model = lmsdet.zoo.load(name)
-    click.echo(lmsdet.export(model, card.int8, int8=dataset))
+    few = lmsdet.Dataset(dataset.classes, {"val": dataset.splits["val"][:50]})  # Keras is slow to score
+    click.echo(lmsdet.export(model, card.int8, int8=dataset, data=few))
     with tempfile.TemporaryDirectory() as scratch:
         files = {"float": lmsdet.export(model, Path(scratch, "float.tflite")).path, "int8": card.int8}
         reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}
@@ -44,7 +50,7 @@ def main(name: str, run: Path, data: str, test: str) -> None:
             "interval": [round(v, 4) for v in report.interval],
         }
     measured["figures"]["int8"]["classes"] = {
-        key: round(row.ap or 0, 3) for key, row in reports["int8"].classes.items()
+        key: round(row.ap, 3) for key, row in reports["int8"].classes.items() if row.ap is not None
     }
     card.weights.with_name("card.json").write_text(json.dumps(card.facts | measured, indent=1) + "\n")
     click.echo(json.dumps(measured["figures"]))

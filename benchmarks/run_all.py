@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 import numpy as np
-from contestants import VOC
+from contestants import VOC, as_detections
 from PIL import Image
 from tabulate import tabulate
 
@@ -43,7 +43,7 @@ class Entry:
     runtime: str
     kind: str  # of `contestants.py`
     files: Sequence[str | Path]
-    trained: bool = True
+    knows_voc: bool = True
     python: str = sys.executable
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -81,6 +81,7 @@ def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None,
         base, _, side = name.partition("@")
         trained, size = base in zoo_names(), int(side) if side else None
         model = lmsdet.zoo.load(base, size=size) if trained else lmsdet.zoo.build(base, VOC, False, size=size)
+        knows_voc = trained and list(model.spec.classes) == VOC
         for runtime in runtimes or RUNTIMES:
             click.echo(f"Exporting {name} for {RUNTIMES[runtime]}", err=True)
             path = folder / f"{name}-{runtime}{ {'onnx': '.onnx', 'saved': ''}.get(runtime, '.tflite') }"
@@ -94,9 +95,9 @@ def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None,
             else:
                 lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
             facts = {"parameters": model.count_params(), "multiply_adds": multiply_adds(model)}
-            if runtime == "int8" and name in zoo_names():  # until --voc measures it afresh
+            if runtime == "int8" and name in zoo_names() and knows_voc:  # until --voc measures it afresh
                 facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
-            yield Entry(name, RUNTIMES[runtime], "ours", [path], trained, facts=facts)
+            yield Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc, facts=facts)
 
 
 def time_all(entries: Sequence[Entry], threads: int, frame: Path) -> None:
@@ -123,14 +124,9 @@ def time_all(entries: Sequence[Entry], threads: int, frame: Path) -> None:
 
 def score(entry: Entry, figure: str, dataset: lmsdet.Dataset, tile: str) -> None:
     click.echo(f"Measuring the {figure} of {entry.name}", err=True)
-    found = []
     with ExitStack() as stack:
         worker = Worker(stack, entry, 1, *filter(None, [tile]))
-        for sample in dataset:
-            rows = [row for row in worker.ask(sample.path, score=SCORING_FLOOR)["rows"] if row[0] in dataset.classes]
-            names, scores, boxes = zip(*sorted(rows, key=lambda row: -row[1]), strict=True) if rows else ((), (), ())
-            labels = np.array([dataset.classes.index(name) for name in names], int)
-            found.append(lmsdet.Detections(np.reshape(boxes, (-1, 4)), np.array(scores), labels, dataset.classes))
+        found = [as_detections(worker.ask(s.path, score=SCORING_FLOOR)["rows"], dataset.classes) for s in dataset]
     entry.facts[figure] = mean_average_precision(dataset, found)
 
 
@@ -192,7 +188,7 @@ def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any)
         if given["stock"]:
             entries.append(Entry("stock TFLite detector", "LiteRT uint8", "stock", given["stock"]))
         if given["yolo"]:
-            entries.append(Entry("YOLO26n", RUNTIMES["onnx"], "yolo", [given["yolo"]], trained=False))
+            entries.append(Entry("YOLO26n", RUNTIMES["onnx"], "yolo", [given["yolo"]], knows_voc=False))
         if given["darknet"]:
             python, *files = given["darknet"]
             entries.append(Entry("Yolo-Fastest-XL", "OpenCV 4 float32", "darknet", files, python=python))
@@ -202,7 +198,7 @@ def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any)
         for entry in entries:
             files = [file for path in map(Path, entry.files) for file in (path, *path.rglob("*")) if file.is_file()]
             entry.facts["bytes"] = sum(file.stat().st_size for file in files)
-        scored = [entry for entry in entries if entry.trained and (entry.kind != "ours" or "int8" in entry.runtime)]
+        scored = [entry for entry in entries if entry.knows_voc and (entry.kind != "ours" or "int8" in entry.runtime)]
         jobs = []
         if given["voc"]:
             voc = lmsdet.read_dataset(given["voc"])["test"]

@@ -76,7 +76,7 @@ def export(
     if not data and isinstance(int8, Dataset) and match_names(int8.classes, before.classes):
         scored = int8  # pictures with other classes still calibrate, but give no mAP
     with replacing(path) as scratch:
-        plan.write(source, scratch)
+        plan.write(source, before.spec, scratch)
         after = Detector(scratch)
         difference = compare(before.engine, after.engine, pictures, plan.precision)
         figures: dict[str, Any] = {}

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lmsdet.cli import options
-from lmsdet.cli.data_options import dataset_options, open_dataset
+from lmsdet.cli.data_options import Read, dataset_options
 
 
 @click.command(short_help="Say what a label set holds, and what is wrong with it.")
@@ -20,8 +20,7 @@ from lmsdet.cli.data_options import dataset_options, open_dataset
 @dataset_options
 @options.as_json
 def command(
-    data: tuple[str, ...], size: tuple[int, int], sheet: Path | None, strict: bool, classes: list[str] | None,
-    rename: dict[str, str], as_json: bool,
+    data: tuple[str, ...], size: tuple[int, int], sheet: Path | None, strict: bool, read: Read, as_json: bool,
 ) -> None:  # fmt: skip
     """Read the labelled pictures in DATA as training would, and report on them. No file of the set is changed."""
     import numpy as np
@@ -32,7 +31,7 @@ def command(
 
     if sheet and sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise click.BadParameter("Give a file name that ends in .jpg or .png.", param_hint="--sheet")
-    dataset = open_dataset(data, classes, rename, quiet=True)
+    dataset = read(*data, quiet=True)
     if sheet and sheet.exists() and any(sheet.samefile(sample.path) for sample in dataset):
         raise click.BadParameter("That is a picture of the set. Give another name.", param_hint="--sheet")
     findings = check_dataset(dataset, size)

@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from lmsdet.data import Dataset
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Read = Callable[..., "Dataset"]
 
 
 def _names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[str] | None:
@@ -26,25 +27,24 @@ def _changes(ctx: click.Context, param: click.Parameter, values: Sequence[str]) 
     return changes
 
 
-def dataset_options(command: Command) -> Command:
-    """Adds `--classes` and `--rename`, which reach the command as `classes` and `rename`, ready for `open_dataset`."""
-    classes = click.option(
+def dataset_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of reading a set. The command gets `read`, which is `read_dataset` with them filled in."""
+
+    @click.option(
         "--classes", multiple=True, callback=_names, metavar="A,B", help="Keep only these classes, in this order."
     )
-    rename = click.option(
+    @click.option(
         "--rename", multiple=True, callback=_changes, metavar="OLD=NEW",
         help="Rename a class, before --classes. Classes that end with one name are merged. May be repeated.",
     )  # fmt: skip
-    return classes(rename(command))
+    @click.option("--drop-leaks", is_flag=True, help="Leave out of val and test what has a copy in an earlier split.")
+    @wraps(command)
+    def with_reader(classes: list[str] | None, rename: dict[str, str], drop_leaks: bool, **others: Any) -> None:
+        from lmsdet.data import read_dataset
 
+        command(read=partial(read_dataset, classes=classes, rename=rename, drop_leaks=drop_leaks), **others)
 
-def open_dataset(
-    data: Sequence[str], classes: Sequence[str] | None = None, rename: dict[str, str] | None = None, quiet: bool = False
-) -> "Dataset":
-    """The sets that DATA... names, joined."""
-    from lmsdet.data import read_dataset
-
-    return read_dataset(*data, classes=classes, rename=rename, quiet=quiet)
+    return with_reader
 
 
 def choose_split(dataset: "Dataset", split: str | None = None) -> tuple[str, "Dataset"]:

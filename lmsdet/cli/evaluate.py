@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lmsdet.cli import options
-from lmsdet.cli.data_options import choose_split, dataset_options, open_dataset
+from lmsdet.cli.data_options import Read, choose_split, dataset_options
 
 
 @click.command(short_help="Score a model on labelled pictures.")
@@ -28,14 +28,14 @@ from lmsdet.cli.data_options import choose_split, dataset_options, open_dataset
 @options.as_json
 def command(
     model: str, data: tuple[str, ...], split: str | None, protocol: str, tile: bool | None, score: float | None,
-    conditions: bool | None, folder: Path | None, classes: list[str] | None, rename: dict[str, str], as_json: bool,
+    conditions: bool | None, folder: Path | None, read: Read, as_json: bool,
 ) -> None:  # fmt: skip
     """Score MODEL, a zoo name or a model file, on the labelled pictures in DATA. Classes are matched by name."""
     import lmsdet
     from lmsdet.runtime.decoder import DEFAULT_SCORE
 
     detector = lmsdet.Detector(model)
-    split, dataset = choose_split(open_dataset(data, classes, rename), split)
+    split, dataset = choose_split(read(*data), split)
     report = lmsdet.evaluate(
         detector, dataset, protocol, tile, score=DEFAULT_SCORE if score is None else score,
         conditions=folder is not None if conditions is None else conditions,

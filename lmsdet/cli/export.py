@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from lmsdet.cli import options
-from lmsdet.cli.data_options import dataset_options, open_dataset
+from lmsdet.cli.data_options import Read, dataset_options
 
 
 @click.command(short_help="Write a model for LiteRT, ONNX Runtime or TensorRT.")
@@ -27,7 +27,7 @@ from lmsdet.cli.data_options import dataset_options, open_dataset
 @dataset_options
 @options.as_json
 def command(
-    model: str, file: Path, int8: str | None, data: str | None, classes: list[str] | None, rename: dict[str, str],
+    model: str, file: Path, int8: str | None, data: str | None, read: Read,
     as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Export MODEL, a zoo name or a .keras file, as FILE: .tflite, .onnx, or a folder for tftrt.
@@ -36,6 +36,6 @@ def command(
     """
     import lmsdet
 
-    calibration, scored = (open_dataset([path], classes, rename) if path else None for path in (int8, data))
+    calibration, scored = (read(path) if path else None for path in (int8, data))
     result = lmsdet.export(model, file, calibration or int8 is not None, data=scored, **settings)
     click.echo(json.dumps(asdict(result), default=str) if as_json else result)

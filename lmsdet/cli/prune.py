@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from lmsdet.cli import options
-from lmsdet.cli.data_options import dataset_options, open_dataset
+from lmsdet.cli.data_options import Read, dataset_options
 
 POSITIVE = click.FloatRange(0, min_open=True)
 
@@ -29,8 +29,7 @@ def command(
     model: str,
     data: tuple[str, ...],
     out: Path,
-    classes: list[str] | None,
-    rename: dict[str, str],
+    read: Read,
     as_json: bool,
     **plan: Any,
 ) -> None:
@@ -41,7 +40,7 @@ def command(
     options.use_onednn()
     import lmsdet
 
-    dataset = open_dataset(data, classes, rename)
+    dataset = read(*data)
     with options.keras_progress() as verbose:
         result = lmsdet.prune(model, dataset["train"], dataset["val"], out=out, verbose=verbose, **plan)
     path, rounds = str(out / "best.keras"), list(map(asdict, result.rounds))

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from lmsdet.cli import options
-from lmsdet.cli.data_options import dataset_options, open_dataset
+from lmsdet.cli.data_options import Read, dataset_options
 
 SHARE = click.FloatRange(0, 1)
 
@@ -54,7 +54,7 @@ def command(
     data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
     size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
     objective: str | None, greyscale: bool | None, tile: bool, mosaic: float, patch: float, flip: float,
-    mixed_precision: bool | None, team: tuple[str, int, int] | None, classes: list[str] | None, rename: dict[str, str],
+    mixed_precision: bool | None, team: tuple[str, int, int] | None, read: Read,
     as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
@@ -66,7 +66,7 @@ def command(
     from lmsdet.api.models import is_name
     from lmsdet.core.cards import zoo_names
 
-    dataset = open_dataset(data, classes, rename)
+    dataset = read(*data)
     train_data, val_data = dataset["train"], dataset["val"]
 
     if team:

@@ -48,6 +48,17 @@ def with_validation(dataset: Dataset) -> Dataset:
     return Dataset(dataset.classes, cut | others, dataset.problems)
 
 
+def without_leaks(dataset: Dataset) -> Dataset:
+    """A picture and its copies stay only in the first of train, val and test that has one."""
+    groups = group_copies(sample.path for sample in dataset)
+    first_copy = {path: group[0] for group in groups for path in group}
+    homes: dict[Path, str] = {}
+    splits = dict(dataset.splits)
+    for split in filter(splits.__contains__, ("train", "val", "test")):
+        splits[split] = [s for s in splits[split] if homes.setdefault(first_copy[s.path], split) == split]
+    return Dataset(dataset.classes, splits, dataset.problems)
+
+
 def _shared(paths: Iterable[Path], key: Callable[[Path], Hashable]) -> list[list[Path]]:
     """The groups of two or more that have the same key."""
     groups = defaultdict(list)

@@ -11,7 +11,7 @@ from lmsdet.core.errors import DatasetError
 from lmsdet.core.files import StrPath
 from lmsdet.data.coco import read_coco
 from lmsdet.data.collector import Collector
-from lmsdet.data.copies import with_validation
+from lmsdet.data.copies import with_validation, without_leaks
 from lmsdet.data.dataset import Dataset
 from lmsdet.data.kitti import read_kitti
 from lmsdet.data.pairing import text_labels
@@ -24,11 +24,13 @@ log = logging.getLogger("lmsdet")
 
 
 def read_dataset(
-    *paths: StrPath, classes: Iterable[str] | None = None, rename: Mapping[str, str] | None = None, quiet: bool = False
-) -> Dataset:
+    *paths: StrPath, classes: Iterable[str] | None = None, rename: Mapping[str, str] | None = None,
+    drop_leaks: bool = False, quiet: bool = False,
+) -> Dataset:  # fmt: skip
     """Read VOC, YOLO, COCO or KITTI labels from each folder or index file, and join the sets.
 
     `rename` maps old class names to new ones, and merges those that meet; `classes` then picks and orders them.
+    `drop_leaks` leaves out of val and test each picture that has a copy in an earlier split.
     What can't be used is left out, listed in the result's `problems` and, unless `quiet`, logged.
     """
     if not paths:
@@ -39,6 +41,8 @@ def read_dataset(
     if dataset.problems and not quiet:
         listed = list_problems(dataset.problems, PROBLEMS_LOGGED)
         log.warning("Not everything could be used as it lies. `lmsdet check` lists it all.\n%s", listed)
+    if drop_leaks:
+        dataset = without_leaks(dataset)
     if rename:
         dataset = dataset.rename(rename)
     return dataset if classes is None else dataset.pick(classes)

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from lmsdet.core.errors import ModelError
+from lmsdet.core.spec import ModelSpec
 from lmsdet.data.dataset import Dataset
-from lmsdet.runtime.litert import LiteRTEngine
+from lmsdet.runtime.engines import SPEC_FILE
 
 SUFFIXES = {
     None: (".tflite", ".onnx"),
@@ -38,7 +39,7 @@ class Plan:
         suffixes = SUFFIXES[self.target]
         if suffixes and (self.path.suffix.lower() not in suffixes or self.path.is_dir()):
             raise ModelError(f"{self.path} must end in {' or '.join(suffixes)}, and be no folder.")
-        if not suffixes and self.path.exists() and not (self.path / "assets.extra/lmsdet.json").exists():
+        if not suffixes and self.path.exists() and not (self.path / SPEC_FILE).exists():
             raise ModelError(f"{self.path} exists, and is not an earlier export. Choose a new folder.")
         if self.float16 and self.quantised:
             raise ModelError("Choose either int8 or float16. Frigate and MediaPipe files are int8.")
@@ -79,11 +80,10 @@ class Plan:
             return "float32"
         return "int8" if self.quantised else "float16" if self.float16 else "float32"
 
-    def write(self, source: Any, path: Path) -> None:
+    def write(self, source: Any, spec: ModelSpec, path: Path) -> None:
         """`source` is a Keras model, or the path of a shipped int8 file."""
         if isinstance(source, Path):
             content = source.read_bytes()
-            spec = LiteRTEngine(content, 1).spec
         else:
             from lmsdet.networks.forward import ON_TENSORFLOW
 
@@ -93,7 +93,7 @@ class Plan:
                 )
             if self.target == "tftrt":
                 return self._write_saved_model(source, path)
-            content, spec = self._convert(source), source.spec
+            content = self._convert(source)
         if self.target in STOCK_OP_TARGETS:
             from lmsdet.exporters import mediapipe, stock_op
 

@@ -14,8 +14,8 @@ from lmsdet.core.spec import ModelSpec
 from lmsdet.exporters import tftrt
 from lmsdet.exporters.graph import frozen, picture_signature, raw_outputs
 from lmsdet.runtime.decoder import Outputs, Raw
+from lmsdet.runtime.engines import SPEC_FILE
 
-SPEC_FILE = Path(tftrt.EXTRAS, "lmsdet.json")
 SCRIPT = Path(tftrt.EXTRAS, "tftrt.py")
 
 

@@ -10,6 +10,7 @@ from lmsdet.core.spec import ModelSpec
 from lmsdet.runtime.decoder import Outputs, Raw
 
 SPEC_KEY = "lmsdet-spec"  # under which an exported file carries its spec
+SPEC_FILE = "assets.extra/lmsdet.json"  # where a SavedModel does
 
 
 class Engine(Protocol):

@@ -50,6 +50,16 @@ def test_the_cut_keeps_copies_together_and_survives_a_move(tmp_path, put, xml):
     assert held((tmp_path / "set").rename(tmp_path / "moved")) == before
 
 
+def test_leaks_are_dropped_from_the_later_split(tmp_path, put, xml):
+    names = {"test": ["a.rf.3", "b.rf.2", "d"], "train": ["a.rf.1", "a.rf.4"], "val": ["a.rf.2", "b.rf.1", "c"]}
+    for split, stems in names.items():
+        for stem in stems:
+            put(put(f"set/{split}/{stem}.png").with_suffix(".xml"), xml(("cat", 1, 1, 9, 9)))
+    data = read_dataset(tmp_path / "set", drop_leaks=True)
+    kept = {split: sorted(sample.path.stem for sample in samples) for split, samples in data.splits.items()}
+    assert kept == {"train": ["a.rf.1", "a.rf.4"], "val": ["b.rf.1", "c"], "test": ["d"]}
+
+
 def test_what_detect_imports_needs_no_more_than_a_small_device_has():
     code = "import sys, lmsdet.data.saving; print(*{'lxml', 'tabulate', 'matplotlib', 'keras'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

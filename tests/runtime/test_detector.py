@@ -54,7 +54,7 @@ def test_a_missing_or_damaged_model_file_is_named(tmp_path, suffix, length):
 
 
 def test_an_unknown_name_lists_the_known():
-    with pytest.raises(lmsdet.LmsdetError, match=r"no model 'yolo'\. It has: lms-dn, lms-fast"):
+    with pytest.raises(lmsdet.LmsdetError, match=r"no model 'yolo'\. It has: .*lms-dn, lms-fast"):
         lmsdet.Detector("yolo")
 
 

@@ -1,0 +1,122 @@
+"""Tests the papers' claims. The models of a comparison share one recipe, seed and number of epochs. It resumes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+from tabulate import tabulate
+
+import lmsdet
+from lmsdet.cli.options import keras_progress, use_onednn
+from lmsdet.data.copies import with_validation
+from lmsdet.evaluation import score_detections
+from lmsdet.evaluation.ranking import Scores, bootstrap, mean
+from lmsdet.evaluation.trial import Trial
+from lmsdet.evaluation.voc import score_voc
+from lmsdet.runtime.decoder import SCORING_FLOOR
+
+MOBILENETS = ("mobilenet-ssd", "mobilenetv2-ssd", "mobilenet-i-ssd", "mobilenetv2-ssdlite", "lms-dn")
+PAPERS_RECIPE = lmsdet.Recipe(augmentation=lmsdet.Augmentation(patch=0.5))
+Results = Sequence[lmsdet.Detections]
+
+
+class Claim(NamedTuple):
+    """The model `better` beats `worse` by `points` of mAP, in the paper."""
+
+    better: str
+    worse: str
+    points: float
+
+
+def difference(data: lmsdet.Dataset, better: Results, worse: Results) -> tuple[float, float, float]:
+    """Of VOC2007's mAP, in points, with its 95% interval. Both are scored on the same redraws of the pictures."""
+    a, b = score_voc(Trial(data, better)), score_voc(Trial(data, worse))
+    gap = Scores(a.ap - b.ap, {}, lambda weights: a.weighted(weights) - b.weighted(weights))
+    low, high = bootstrap(gap, len(data))
+    return 100 * mean(gap.ap), 100 * low, 100 * high
+
+
+def verdict(low: float, high: float, claimed: float) -> str:
+    """Held where there is surely a gain. Failed where there may be none, and the paper's is ruled out."""
+    return "held" if low > 0 else "failed" if high < claimed else "inconclusive"
+
+
+def trained(start: Callable[[], Any], data: lmsdet.Dataset, out: Path, epochs: int, recipe: lmsdet.Recipe) -> Path:
+    import keras
+
+    keras.utils.set_random_seed(recipe.seed)
+    with keras_progress() as verbose:
+        lmsdet.train(start(), data["train"], data["val"], out, epochs=epochs, recipe=recipe, verbose=verbose)
+    return lmsdet.export(out / "best.keras", out / "best.tflite").path
+
+
+def report(models: Mapping[str, Path], data: lmsdet.Dataset, claims: Sequence[Claim]) -> None:
+    found, rows = {}, []
+    for name, model in models.items():
+        found[name] = list(lmsdet.Detector(model).map(data, SCORING_FLOOR, read=lmsdet.Sample.read))
+        voc, coco = (score_detections(data, found[name], protocol) for protocol in ("voc07", "coco"))
+        rows.append([name, 100 * voc.map, 100 * (coco.details["small"] or 0)])
+    click.echo(f"{len(data)} test pictures\n")
+    click.echo(tabulate(rows, ["Model", "mAP", "COCO's AP on small objects"], "github", floatfmt=".1f") + "\n")
+    rows = []
+    for better, worse, claimed in claims:
+        gap, low, high = difference(data, found[better], found[worse])
+        measured = f"{gap:+.1f} ({low:+.1f} to {high:+.1f})"
+        rows.append([f"{better} over {worse}", f"{claimed:+g}", measured, verdict(low, high, claimed)])
+    click.echo(tabulate(rows, ["Claim", "The paper's", "Measured", "Verdict"], "github", disable_numparse=True))
+
+
+def from_imagenet(names: Sequence[str], kitti: str, out: Path, epochs: int, claims: Sequence[Claim]) -> None:
+    data = lmsdet.read_dataset(kitti)
+    build = partial(lmsdet.zoo.build, classes=data.classes, objective="multibox")
+    models = {name: trained(partial(build, name), data, out / name, epochs, PAPERS_RECIPE) for name in names}
+    report(models, data["test"], claims)
+
+
+@click.group(help=__doc__, context_settings={"show_default": True})
+def main() -> None:
+    use_onednn()
+
+
+def comparison(epochs: int) -> Callable[[Callable[..., None]], click.Command]:
+    def decorate(command: Callable[..., None]) -> click.Command:
+        command = click.option("--epochs", default=epochs)(command)
+        command = click.option("--out", default="runs/claims", type=Path)(command)
+        return main.command()(click.argument("data")(command))
+
+    return decorate
+
+
+@comparison(epochs=20)
+def mobilenets(data: str, out: Path, epochs: int) -> None:
+    """The five MobileNet detectors on KITTI, under the papers' loss."""
+    claims = [Claim("mobilenet-i-ssd", "mobilenetv2-ssd", 1.3), Claim("lms-dn", "mobilenetv2-ssdlite", 2.6)]
+    from_imagenet(MOBILENETS, data, out, epochs, claims)
+
+
+@comparison(epochs=4)
+def fusion(data: str, out: Path, epochs: int) -> None:
+    """fused-ssd against ssd300 on KITTI. The paper's figure is on VOC."""
+    from_imagenet(("ssd300", "fused-ssd"), data, out, epochs, [Claim("fused-ssd", "ssd300", 3.3)])
+
+
+@comparison(epochs=4)
+def railway(data: str, out: Path, epochs: int) -> None:
+    """lms-fast as it is, and fine-tuned in colour and in grey on the training pictures that show people.
+
+    Validation is cut from those, so that the set's val pictures can join its few test pictures.
+    """
+    whole = lmsdet.read_dataset(data, classes=["person"], drop_leaks=True)
+    peopled = [sample for sample in whole["train"] if len(sample.boxes)]
+    taught = with_validation(lmsdet.Dataset(whole.classes, {"train": peopled}))
+    models = {"as it is": lmsdet.export("lms-fast", out / "as-it-is.tflite").path}
+    for name, grey in {"colour": False, "grey": True}.items():
+        start = partial(lmsdet.zoo.load, "lms-fast", whole.classes, greyscale=grey)
+        models[name] = trained(start, taught, out / name, epochs, lmsdet.Recipe())
+    report(models, whole["val"] + whole["test"], [Claim("colour", "as it is", 35), Claim("colour", "grey", 4.2)])
+
+
+if __name__ == "__main__":
+    main()

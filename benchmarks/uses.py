@@ -1,0 +1,99 @@
+"""Scores detectors at the zoo's two jobs: people on a railway, and a phone in a driver's hand. Prints JSON."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from statistics import NormalDist
+from typing import Any
+
+import click
+import contestants
+import numpy as np
+
+import lmsdet
+from lmsdet.evaluation import score_detections
+from lmsdet.evaluation.conditions import CONDITIONS, read_under
+from lmsdet.evaluation.report import SWEEP
+from lmsdet.evaluation.trial import Trial
+from lmsdet.evaluation.voc import match
+from lmsdet.runtime.decoder import SCORING_FLOOR
+
+TALL = 20  # pixels
+FRAMES_A_FALSE_ALARM = 20
+TIMED_FRAMES = 100
+PHONES = {"Cellphone_calling": "phone", "Cellphone_texting": "phone"}
+
+
+@click.group(help=__doc__)
+def main() -> None:
+    pass
+
+
+def recall_of_tall(data: lmsdet.Dataset, found: Sequence[lmsdet.Detections]) -> dict[str, float]:
+    """The share of people over `TALL` that are found, at the lowest score that keeps to the false alarms allowed."""
+    samples = [replace(sample, difficult=sample.boxes[:, 3] - sample.boxes[:, 1] <= TALL) for sample in data]
+    trial = Trial(lmsdet.Dataset(data.classes, {"all": samples}), found)
+    matches = match(trial)
+    allowed = np.cumsum((matches.boxes < 0) & ~matches.ignored) <= len(data) / FRAMES_A_FALSE_ALARM
+    recall = (matches.boxes[allowed] >= 0).sum() / (~trial.difficult).sum()
+    return {"recall_of_tall": float(recall), "at_score": float(trial.scores[allowed].min(initial=1))}
+
+
+@main.command()
+@click.argument("data")
+@click.option("--model", "models", multiple=True, default=["rail-intrusion"])
+@click.option("--stock", type=click.Path(exists=True), nargs=2, help="The stock TFLite detector's model and label map.")
+def railway(data: str, models: Sequence[str], stock: tuple[str, str] | None) -> None:
+    """On the val and test pictures of DATA, with two threads."""
+    whole = lmsdet.read_dataset(data, classes=["person"])
+    tested = whole["val"] + whole["test"]
+    detectors = {name: contestants.ours(2, name) for name in models}
+    detectors |= {"stock": contestants.stock(2, *stock)} if stock else {}
+    for name, detect in detectors.items():
+        frames = (sample.read().pixels for sample in tested)
+        found = [contestants.as_detections(detect(frame, SCORING_FLOOR), tested.classes) for frame in frames]
+        report, frame, start = score_detections(tested, found), next(iter(tested)).read().pixels, time.perf_counter()
+        for _ in range(TIMED_FRAMES):
+            detect(frame, contestants.SCORE)
+        figures = {"fps": TIMED_FRAMES / (time.perf_counter() - start), "ap": report.map, "interval": report.interval}
+        click.echo(json.dumps({"model": name, "pictures": len(tested), **figures, **recall_of_tall(tested, found)}))
+
+
+def wilson(share: float, count: int) -> tuple[float, float]:
+    """The 95% interval of a share of `count` trials."""
+    weight = NormalDist().inv_cdf(0.975) ** 2 / count
+    reach = (weight * (share * (1 - share) + weight / 4)) ** 0.5
+    return (share + weight / 2 - reach) / (1 + weight), (share + weight / 2 + reach) / (1 + weight)
+
+
+def share_right(detector: lmsdet.Detector, data: lmsdet.Dataset, read: Any = lmsdet.Sample.read) -> dict[float, float]:
+    """At each threshold, the share of pictures that are right as to phone or none."""
+    results = detector.map(data, SCORING_FLOOR, read=read)
+    best = np.array([found.scores[found.names == "phone"].max(initial=0) for found in results])
+    truth = np.array([len(sample.boxes) > 0 for sample in data])
+    return {score: float(np.mean((best >= score) == truth)) for score in SWEEP}
+
+
+@main.command()
+@click.argument("data")
+@click.option("--model", default="driver-phone")
+def drivers(data: str, model: str) -> None:
+    """The threshold is chosen on the val pictures of DATA, and the rest is measured on its test pictures."""
+    whole = lmsdet.read_dataset(data, rename=PHONES, classes=["phone"], drop_leaks=True)
+    detector, test = lmsdet.Detector(model), whole["test"]
+    on_val, sweep = share_right(detector, whole["val"]), share_right(detector, test)
+    score = max(SWEEP, key=on_val.__getitem__)
+    conditions = {name: share_right(detector, test, partial(read_under, name))[score] for name in CONDITIONS}
+    figures = {
+        "pictures": len(test),
+        "score": score,
+        "right": sweep[score],
+        "interval": wilson(sweep[score], len(test)),
+    }
+    click.echo(json.dumps({**figures, "right_on_val": on_val[score], "sweep": sweep, "conditions": conditions}))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from claims import difference, verdict
+from uses import recall_of_tall, wilson
+
+import lmsdet
+
+CLASSES = ("person",)
+TALL, SHORT, NOBODY = (0, 0, 10, 30), (40, 0, 50, 15), (70, 0, 80, 30)
+
+
+def pictures(count, *boxes):
+    sample = lmsdet.Sample(Path(), (99, 99), np.float32(boxes), np.zeros(len(boxes), int), np.zeros(len(boxes), bool))
+    return lmsdet.Dataset(CLASSES, {"test": [sample] * count})
+
+
+def found(*rows):
+    boxes, scores = np.float32([box for box, _ in rows]).reshape(-1, 4), np.float32([score for _, score in rows])
+    return lmsdet.Detections(boxes, scores, np.zeros(len(rows), int), CLASSES)
+
+
+def test_the_interval_of_a_difference_is_paired():
+    data, half, every = pictures(40, TALL), [found((TALL, 0.9)), found()] * 20, [found((TALL, 0.9))] * 40
+    assert difference(data, half, half) == (0, 0, 0)  # though each alone has a wide interval
+    gap, low, high = difference(data, every, half)
+    assert gap == pytest.approx(100 * 5 / 11)  # half the recall reaches 6 of the 11 points
+    assert 0 < low < gap < high
+
+
+def test_verdicts():
+    assert [verdict(*interval, 2.6) for interval in [(0.1, 1), (-1, 2), (-1, 3)]] == ["held", "failed", "inconclusive"]
+
+
+def test_recall_stops_at_the_second_false_alarm_in_20_frames_and_ignores_short_people():
+    results = [found((SHORT, 0.95), (TALL, 0.9)), found((NOBODY, 0.8), (TALL, 0.7)), found((NOBODY, 0.6), (TALL, 0.5))]
+    figures = recall_of_tall(pictures(20, TALL, SHORT), results + [found()] * 17)
+    assert figures == pytest.approx({"recall_of_tall": 2 / 20, "at_score": 0.7})
+
+
+def test_wilson_s_interval_is_the_published_one():
+    assert wilson(81 / 263, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe 1998, table II
