@@ -6,7 +6,7 @@ from lmsdet.networks.blocks import Source
 
 def backbone(b, x):
     x = b.conv(x, "stem", 8, 3, 2, source=Source("none"))
-    return {"last": b.conv(x, "block", 24, 3, 4)}
+    return {"last": b.conv(x, "block", 40, 3, 4)}
 
 
 def neck(b, maps):

@@ -14,7 +14,7 @@ from lmsdet.cli.data_options import Read, choose_split, dataset_options
 @click.argument("data", nargs=-1, required=True)
 @click.option("--split", help="train, val, test or all.  [default: test, else val, else all]")
 @click.option("--protocol", type=click.Choice(["voc07", "voc12", "coco", "kitti"], False), default="voc07")
-@click.option("--tile/--no-tile", default=None, help="Search overlapping tiles too.  [default: as the model learnt]")
+@options.tile
 @click.option("--score", type=float, help="The threshold for the counts; mAP does not depend on it.  [default: 0.4]")
 @click.option(
     "--conditions/--no-conditions", default=None,

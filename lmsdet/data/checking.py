@@ -80,7 +80,8 @@ class Findings:
         if self.leaks:
             lines = [" = ".join(f"{paths[0]} ({split})" for split, paths in leak.items()) for leak in self.leaks]
             shown = "\n".join(f"  {printable(line)}" for line in lines[:LEAKS_SHOWN])
-            yield f"Pictures in more than one split, which flatter scores: {len(lines):,}. --json lists all.\n{shown}"
+            remedy = "--json lists all, and --drop-leaks leaves them out."
+            yield f"Pictures in more than one split, which flatter scores: {len(lines):,}. {remedy}\n{shown}"
         if not (self.problems or self.twins or self.leaks):
             yield "No problems found."
 

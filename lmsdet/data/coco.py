@@ -14,11 +14,8 @@ from lmsdet.data.problems import Unusable
 from lmsdet.data.text import MAX_INDEX_BYTES, number, read_bytes
 from lmsdet.data.tree import Tree, split_named
 
-SECTIONS = {
-    "images": ("id", "file_name"),
-    "categories": ("id", "name"),
-    "annotations": (),
-}  # with what each entry needs
+# With what each entry needs:
+SECTIONS = {"images": ("id", "file_name"), "categories": ("id", "name"), "annotations": ()}
 _OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
 Entry = dict[str, Any]
 

@@ -90,9 +90,8 @@ def _converted(converter: tf.lite.TFLiteConverter, model: keras.Model) -> bytes:
     with warnings.catch_warnings(action="ignore"):  # it warns of its own inner workings
         file = flatbuffer_utils.convert_bytearray_to_object(converter.convert())
     graph = file.subgraphs[0]
-    graph.outputs = sorted(
-        graph.outputs, key=lambda index: graph.tensors[index].name
-    )  # it shuffles them; names count up
+    # The converter shuffles the outputs, but their names count up.
+    graph.outputs = sorted(graph.outputs, key=lambda index: graph.tensors[index].name)
     for tensor in graph.tensors:
         tensor.name = None  # the converter's are long: a tenth of a small file
     for index, name in zip([*graph.inputs, *graph.outputs], ("image", "offsets", "logits"), strict=True):

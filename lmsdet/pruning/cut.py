@@ -12,14 +12,14 @@ from lmsdet.pruning.groups import PRODUCERS, find_channels
 from lmsdet.pruning.schedule import next_width
 
 
-def _axes(layer: keras.Layer) -> tuple[int, int]:
+def kernel_axes(layer: keras.Layer) -> tuple[int, int]:
     """Of a convolution's kernel: (inputs, outputs). A transposed one has them the other way round."""
     return (3, 2) if isinstance(layer, layers.Conv2DTranspose) else (2, 3)
 
 
 def l1_norms(layer: keras.Layer) -> np.ndarray:
     """The sum of absolute weights of each of a convolution's kernels."""
-    return np.abs(layer.kernel.numpy()).sum((0, 1, _axes(layer)[0]))
+    return np.abs(layer.kernel.numpy()).sum((0, 1, kernel_axes(layer)[0]))
 
 
 def choose_kernels(model: DetectionModel, ratio: float | None = None) -> dict[str, np.ndarray]:
@@ -32,33 +32,37 @@ def choose_kernels(model: DetectionModel, ratio: float | None = None) -> dict[st
     return kept
 
 
+def kept_channels(model: DetectionModel, kept: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """For every layer, the indices of the output channels that stay with the `kept` kernels."""
+    channels = {}
+    for name, makers in find_channels(model).layouts.items():
+        parts, offset = [], 0
+        for maker in makers:
+            width = model.get_layer(maker).output.shape[-1]
+            parts.append(offset + kept.get(maker, np.arange(width)))
+            offset += width
+        channels[name] = np.concatenate(parts)
+    return channels
+
+
 def rebuild(model: DetectionModel, kept: Mapping[str, np.ndarray]) -> DetectionModel:
     """A new model with only the `kept` kernels, and only the weights elsewhere that read them."""
     widths = {**model.spec.widths, **{name: len(indices) for name, indices in kept.items()}}
     rounds = model.spec.pruning_round + (widths != model.spec.widths)
     slim = DetectionModel(replace(model.spec, widths=widths, pruning_round=rounds))
-    _, layouts, feeds = find_channels(model)
-
-    def channels(layer: str) -> np.ndarray:
-        parts, offset = [], 0
-        for maker in layouts[layer]:
-            width = model.get_layer(maker).output.shape[-1]
-            parts.append(offset + kept.get(maker, np.arange(width)))
-            offset += width
-        return np.concatenate(parts)
-
+    channels, feeds = kept_channels(model, kept), find_channels(model).feeds
     for layer in model.layers:
         if not layer.weights:
             continue
         weights = []
         for weight in layer.get_weights():
             if weight.ndim == 1:
-                weight = weight[channels(layer.name)]
+                weight = weight[channels[layer.name]]
             elif isinstance(layer, PRODUCERS):
-                inputs, outputs = _axes(layer)
-                weight = weight.take(channels(feeds[layer.name]), inputs).take(channels(layer.name), outputs)
+                inputs, outputs = kernel_axes(layer)
+                weight = weight.take(channels[feeds[layer.name]], inputs).take(channels[layer.name], outputs)
             else:  # depthwise: (height, width, channels, 1)
-                weight = weight.take(channels(layer.name), 2)
+                weight = weight.take(channels[layer.name], 2)
             weights.append(weight)
         slim.get_layer(layer.name).set_weights(weights)
     return slim

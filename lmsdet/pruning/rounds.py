@@ -11,14 +11,15 @@ from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import replacing
 from lmsdet.data.dataset import Dataset
 from lmsdet.model import DetectionModel, load_model
-from lmsdet.pruning.cut import prune_once
+from lmsdet.pruning.cut import choose_kernels, rebuild
+from lmsdet.pruning.mend import mend
 from lmsdet.pruning.report import Pruned, Round
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import validate
 from lmsdet.training.recipe import Recipe
 from lmsdet.training.run import CHECKPOINT, check_same_run, claiming, train
 
-STATISTICS_BATCHES = 20
+MENDING_BATCHES, MENDING_BATCH = 16, 4
 
 log = logging.getLogger("lmsdet")
 Measure = Callable[[DetectionModel], tuple[float | None, float | None]]  # an int8 file's MiB and milliseconds
@@ -29,7 +30,7 @@ class Plan:
     max_drop: float = 0.01  # of validation mAP, from the unpruned model's
     ratio: float | None = None
     max_rounds: int = 6
-    epochs: int = 10  # of each round with the backbone free; a fifth as many come first with it frozen
+    epochs: int = 5  # of each round with the backbone free; a fifth as many come first with it frozen
     max_mib: float | None = None  # budgets for the int8 file: pruning stops once all that are given are met
     max_ms: float | None = None
 
@@ -77,14 +78,16 @@ def prune_in_rounds(
 
         record(model, validate(model, val_data)["val_map"], 0)
         while not (reason := _reason_to_stop(rounds, plan)):
-            slim = prune_once(model, plan.ratio)
+            kept, home = choose_kernels(model, plan.ratio), folder / f"round{len(rounds)}"
+            slim = rebuild(model, kept)
             if slim.spec.widths == model.spec.widths:
                 reason = "no layer can lose more kernels at this ratio"
                 break
+            if not (home / "frozen" / CHECKPOINT).exists():
+                batches = Batches(model.spec, train_data, Recipe(batch_size=MENDING_BATCH))
+                mend(slim, model, kept, (batches.make(step)[0] for step in range(MENDING_BATCHES)))
             goal = rounds[0].val_map - plan.max_drop
-            slim, val_map, epochs = _recover(
-                slim, train_data, val_data, folder / f"round{len(rounds)}", plan, goal, verbose
-            )
+            slim, val_map, epochs = _recover(slim, train_data, val_data, home, plan, goal, verbose)
             record(slim, val_map, epochs)
             model = slim if rounds[-1].accepted else model
     return Pruned(model, rounds, reason)
@@ -111,10 +114,6 @@ def _recover(
 ) -> tuple[DetectionModel, float, int]:
     """Fine-tune with the backbone frozen, then free, then once more if still short of `goal`."""
     free = Recipe(seed=model.spec.pruning_round)
-    if model.non_trainable_weights and not folder.joinpath("frozen", CHECKPOINT).exists():
-        batches = Batches(model.spec, train_data, free)
-        for step in range(STATISTICS_BATCHES):  # the batch norms still expect the channels that are gone
-            model(batches.make(step)[0], training=True)
     stages = {
         "frozen": (replace(free, freeze="backbone"), math.ceil(plan.epochs / 5)),
         "free": (free, plan.epochs),

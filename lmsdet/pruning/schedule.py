@@ -6,6 +6,8 @@ from lmsdet.networks.architectures import VGG, find_architecture
 
 RATIO = 0.2
 MULTIPLE = 8  # LiteRT's kernels work on 8 channels at a time, so other widths save nothing
+# A MobileNet's narrow layers hold few of its weights and all that it sees. Its linear bottlenecks most of all.
+NARROWEST, NARROWEST_BOTTLENECK = 32, 96
 
 # The railway paper's rule, by a layer's first width: narrow ones lose a fixed number, and wide ones a fifth.
 PAPER_STEPS = {64: 2, 128: 6, 256: 18}
@@ -19,7 +21,8 @@ def next_width(spec: ModelSpec, layer: str, ratio: float | None) -> int:
     width, first = spec.widths[layer], spec.first_widths[layer]
     kept = width * (1 - (RATIO if ratio is None else ratio))
     if find_architecture(spec.architecture).backbone is not VGG:
-        return min(max(round(kept / MULTIPLE), 1) * MULTIPLE, width)
+        least = NARROWEST_BOTTLENECK if layer.endswith("_project") else NARROWEST
+        return min(max(round(kept / MULTIPLE) * MULTIPLE, least), width)
     if ratio is None and first in PAPER_STEPS:
         kept = max(width - PAPER_STEPS[first], MULTIPLE)
     elif ratio is None and spec.pruning_round < len(PAPER_512):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lmsdet.core.errors import ModelError
+from lmsdet.data.dataset import match_names
 from lmsdet.video.polygons import Polygon
 from lmsdet.video.presence import Presence
 from lmsdet.video.settings import Camera
@@ -23,18 +24,17 @@ class Guard:
 
 def make_guards(name: str, camera: Camera, classes: tuple[str, ...]) -> list[Guard]:
     """Where no classes are named, a person alarms; and for a model that knows no person, all that is not noted."""
-    labels = {known.casefold(): label for label, known in enumerate(classes)}
 
     def find(wanted: str) -> int:
-        if wanted.casefold() not in labels:
+        if not (places := match_names([wanted], classes)):
             raise ModelError(f"{name}: the model has no class {wanted!r}. Choose from: {', '.join(classes)}.")
-        return classes.index(wanted) if wanted in classes else labels[wanted.casefold()]
+        return places[wanted]
 
+    usual = set(match_names(["person"], classes).values() or range(len(classes)))
     guards = []
     for title, own in camera.zones.items():
         zone = own.inheriting(camera)
         noted = set(map(find, zone.note))
-        usual = {labels["person"]} if "person" in labels else set(range(len(classes)))
         alarming = usual - noted if zone.classes is None else set(map(find, zone.classes))
         if not alarming | noted:
             raise ModelError(f"{name}: the zone {title!r} watches for nothing. Choose from: {', '.join(classes)}.")

@@ -45,11 +45,8 @@ class Watcher(Iterator[Event]):
         with ExitStack() as stack:
             opened = {name: _open_source(camera, models[name], stack) for name, camera in cameras.items()}
             sink = _open_sinks(config, self._messages.put, stack)
-            folder, limit = (
-                config.snapshots or (config.events and config.events.parent / "snapshots"),
-                config.snapshot_mb,
-            )
-            snapshots = Snapshots(folder, limit * 1e6) if folder and limit else None
+            folder = config.snapshots or (config.events and config.events.parent / "snapshots")
+            snapshots = Snapshots(folder, config.snapshot_mb * 1e6) if folder and config.snapshot_mb else None
             threads = []
             for name, (loop, live, rate) in opened.items():
                 video = cameras[name].video

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 
 import lmsdet
+from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.pruning import rounds
-from lmsdet.pruning.cut import choose_kernels
+from lmsdet.pruning.cut import choose_kernels, rebuild
 from lmsdet.pruning.groups import find_channels
+from lmsdet.pruning.mend import mend
 from lmsdet.pruning.schedule import next_width
 from lmsdet.training.recipe import default_choices
 
@@ -50,11 +52,32 @@ def test_added_layers_are_one_group_and_heads_are_in_none(fitted):
 
 def test_the_kernels_with_the_least_l1_norm_go_and_widths_stay_multiples_of_eight(fitted):
     model = fitted[0].adapted()
-    kernel = np.ones((3, 3, 3, 32), np.float32) * np.where(np.arange(32) % 4, -1, 0.5)
-    model.get_layer("stem").set_weights([kernel])
+    kernel = np.ones((3, 3, 32, 96), np.float32) * np.where(np.arange(96) % 4, -1, 0.5)
+    model.get_layer("block3_1").set_weights([kernel])
     kept = choose_kernels(model, 0.25)
-    assert kept["stem"].tolist() == [i for i in range(32) if i % 4]
+    assert kept["block3_1"].tolist() == [i for i in range(96) if i % 4]
     assert all(len(indices) % 8 == 0 for indices in kept.values())
+
+
+def test_a_mobilenet_s_narrow_layers_are_spared(fitted):
+    widths = {name: len(indices) for name, indices in choose_kernels(fitted[0], 0.95).items()}
+    assert [widths[name] for name in ("stem", "block3_1", "block4_1_project", "block5_1_project")] == [32, 32, 96, 96]
+
+
+@pytest.mark.parametrize(("architecture", "name"), [("lms-fast", "block2_1"), ("fused-ssd", "conv5_3")])
+def test_mending_makes_up_for_kernels_that_repeat_others(architecture, name):
+    """All kernels are copies of the first 8, so those hold all there is. conv5_3 feeds a deconvolution too."""
+    trained = architecture == "lms-fast"
+    model = lmsdet.zoo.load(architecture, size=96) if trained else lmsdet.zoo.build(architecture, "a", False, size=96)
+    for key, weight in model.named_weights.items():
+        if key.startswith((f"{name}/", f"{name}_norm/")):
+            weight.assign(weight.numpy()[..., np.arange(weight.shape[-1]) % 8])
+    pixels = to_input(read_image(SAMPLE).pixels, (96, 96))[None].repeat(2, 0)
+    kept, unseen = {name: np.arange(8)}, pixels[:, ::-1]
+    slim, expected = rebuild(model, kept), model(unseen)["offsets"]
+    before = np.linalg.norm(slim(unseen)["offsets"] - expected)
+    mend(slim, model, kept, [pixels])
+    assert np.linalg.norm(slim(unseen)["offsets"] - expected) < 0.1 * before
 
 
 def test_the_callback_offers_the_next_model_once_a_fit_has_ended(fitted, shapes):
@@ -95,7 +118,7 @@ def test_when_rounds_stop(fitted, shapes, tmp_path, monkeypatch, scores, budget,
         models[out / "best.keras"] = model
         return [{"val_map": next(scores)}]
 
-    for name, value in {"train": train, "load_model": models.get, "STATISTICS_BATCHES": 0}.items():
+    for name, value in {"train": train, "load_model": models.get, "mend": lambda *_: None}.items():
         monkeypatch.setattr(rounds, name, value)
     monkeypatch.setattr(rounds, "validate", lambda *_: {"val_map": 0.8})
     result = rounds.prune_in_rounds(
