@@ -18,7 +18,7 @@ POSITIVE = click.FloatRange(0, min_open=True)
 @click.argument("data", nargs=-1, required=True)
 @options.run_folder
 @click.option("--max-drop", type=float, default=0.01, help="The validation mAP that may be lost; 0.01 is one point.")
-@click.option("--ratio", type=float, help="The share of kernels that a round drops.  [default: 0.2; VGG: the paper's]")
+@click.option("--ratio", type=float, help="Drop this share of every layer in a round.  [default: layers by trial]")
 @click.option("--max-rounds", type=click.IntRange(1), default=6)
 @click.option("--epochs", type=click.IntRange(1), default=5, help="Of fine-tuning in each round.")
 @click.option("--max-mib", type=POSITIVE, help="Stop once the int8 file is this small.")

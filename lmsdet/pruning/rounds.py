@@ -7,19 +7,27 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import replacing
 from lmsdet.data.dataset import Dataset
 from lmsdet.model import DetectionModel, load_model
+from lmsdet.networks.architectures import find_architecture
 from lmsdet.pruning.cut import choose_kernels, rebuild
-from lmsdet.pruning.mend import mend
+from lmsdet.pruning.mend import measure_moments, mend
 from lmsdet.pruning.report import Pruned, Round
+from lmsdet.pruning.schedule import has_schedule
+from lmsdet.pruning.trial_cuts import cheapest_cuts
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import validate
+from lmsdet.training.checkpoint import read_state
 from lmsdet.training.recipe import Recipe
 from lmsdet.training.run import CHECKPOINT, check_same_run, claiming, train
 
-MENDING_BATCHES, MENDING_BATCH = 16, 4
+SURVEY_BATCHES, SURVEY_BATCH = 12, 4  # small, as a pass holds every map
+TRIAL_BATCHES = 3
+GENTLE = 0.3  # of the usual rate: a mended model has little to relearn, and the full rate shakes it
 
 log = logging.getLogger("lmsdet")
 Measure = Callable[[DetectionModel], tuple[float | None, float | None]]  # an int8 file's MiB and milliseconds
@@ -78,14 +86,11 @@ def prune_in_rounds(
 
         record(model, validate(model, val_data)["val_map"], 0)
         while not (reason := _reason_to_stop(rounds, plan)):
-            kept, home = choose_kernels(model, plan.ratio), folder / f"round{len(rounds)}"
-            slim = rebuild(model, kept)
+            home = folder / f"round{len(rounds)}"
+            slim = _pruned(model, train_data, home, plan.ratio)
             if slim.spec.widths == model.spec.widths:
-                reason = "no layer can lose more kernels at this ratio"
+                reason = "no layer can lose more kernels"
                 break
-            if not (home / "frozen" / CHECKPOINT).exists():
-                batches = Batches(model.spec, train_data, Recipe(batch_size=MENDING_BATCH))
-                mend(slim, model, kept, (batches.make(step)[0] for step in range(MENDING_BATCHES)))
             goal = rounds[0].val_map - plan.max_drop
             slim, val_map, epochs = _recover(slim, train_data, val_data, home, plan, goal, verbose)
             record(slim, val_map, epochs)
@@ -109,21 +114,41 @@ def _reason_to_stop(rounds: list[Round], plan: Plan) -> str:
     return f"all {plan.max_rounds} rounds are done" if len(rounds) > plan.max_rounds else ""
 
 
+def _pruned(model: DetectionModel, train_data: Dataset, folder: Path, ratio: float | None) -> DetectionModel:
+    """A round's model, mended. Of a round that has begun, only the shape: its checkpoint has the weights."""
+    if (begun := folder / "frozen" / CHECKPOINT).exists():
+        stored = read_state(begun)["settings"]
+        return DetectionModel(replace(model.spec, widths=stored["widths"], pruning_round=stored["pruning_round"]))
+    batches = Batches(model.spec, train_data, Recipe(batch_size=SURVEY_BATCH))
+    pictures = [batches.make(step)[0] for step in range(SURVEY_BATCHES)]
+    moments = measure_moments(model, pictures)
+    if ratio is None and not has_schedule(model.spec):
+        kept = cheapest_cuts(model, moments, np.concatenate(pictures[:TRIAL_BATCHES]))
+    else:
+        kept = choose_kernels(model, ratio)
+    slim = rebuild(model, kept)
+    mend(slim, model, kept, moments)
+    return slim
+
+
 def _recover(
     model: DetectionModel, train_data: Dataset, val_data: Dataset, folder: Path, plan: Plan, goal: float, verbose: int
 ) -> tuple[DetectionModel, float, int]:
-    """Fine-tune with the backbone frozen, then free, then once more if still short of `goal`."""
-    free = Recipe(seed=model.spec.pruning_round)
+    """Fine-tune gently with the backbone frozen, then free; and once more at full rates if still short of `goal`."""
+    table, seed = find_architecture(model.spec.architecture), model.spec.pruning_round
+    gentle = Recipe(GENTLE * table.rate, table.backbone.rate, freeze="nothing", backbone_statistics=False, seed=seed)
     stages = {
-        "frozen": (replace(free, freeze="backbone"), math.ceil(plan.epochs / 5)),
-        "free": (free, plan.epochs),
-        "again": (replace(free, seed=free.seed + 1000), plan.epochs),
+        "frozen": (replace(gentle, freeze="backbone"), math.ceil(plan.epochs / 5)),
+        "free": (gentle, plan.epochs),
+        "again": (Recipe(seed=seed + 1000), plan.epochs),
     }
     spent, val_map = 0, 0.0
     for name, (recipe, epochs) in stages.items():
         if name == "again" and val_map >= goal:
             break
         log.info("Round %s, %s:", folder.name.removeprefix("round"), name)
+        if (folder / name / CHECKPOINT).exists():
+            recipe = Recipe(seed=recipe.seed)  # the rest is as the stage began
         history = train(model, train_data, val_data, folder / name, epochs=epochs, recipe=recipe, verbose=verbose)
         model, val_map = load_model(folder / name / "best.keras"), max(logs["val_map"] for logs in history)
         spent += epochs

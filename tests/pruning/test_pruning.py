@@ -9,8 +9,9 @@ from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.pruning import rounds
 from lmsdet.pruning.cut import choose_kernels, rebuild
 from lmsdet.pruning.groups import find_channels
-from lmsdet.pruning.mend import mend
+from lmsdet.pruning.mend import measure_moments, mend
 from lmsdet.pruning.schedule import next_width
+from lmsdet.pruning.trial_cuts import cheapest_cuts, cost
 from lmsdet.training.recipe import default_choices
 
 TABLE_3 = {
@@ -76,8 +77,22 @@ def test_mending_makes_up_for_kernels_that_repeat_others(architecture, name):
     kept, unseen = {name: np.arange(8)}, pixels[:, ::-1]
     slim, expected = rebuild(model, kept), model(unseen)["offsets"]
     before = np.linalg.norm(slim(unseen)["offsets"] - expected)
-    mend(slim, model, kept, [pixels])
+    mend(slim, model, kept, measure_moments(model, [pixels]))
     assert np.linalg.norm(slim(unseen)["offsets"] - expected) < 0.1 * before
+
+
+def test_trials_cut_the_layers_that_no_head_needs():
+    model = lmsdet.zoo.load("lms-dn", ["person"], size=96)
+    for name in (f"map{number}_{output}" for number in range(2, 7) for output in ("offsets", "logits")):
+        model.get_layer(name).kernel.assign(0 * model.get_layer(name).kernel)  # only stride 16 is left to detect
+    pixels = to_input(read_image(SAMPLE).pixels, (96, 96))[None].repeat(2, 0)
+    kept = cheapest_cuts(model, measure_moments(model, [pixels]), pixels)
+    assert "last" in kept and all(name.startswith(("block7", "block8", "last", "extra")) for name in kept)
+    kernels = [layer for layer in rebuild(model, kept).layers if hasattr(layer, "kernel")]
+    weights = [layer.kernel.numpy().size for layer in kernels]
+    cells = [layer.output.shape[1] * layer.output.shape[2] for layer in kernels]
+    assert cost(model, kept).tolist() == [sum(weights), np.dot(weights, cells)]
+    assert 0.3 <= 1 - np.mean(cost(model, kept) / cost(model, {})) < 0.4
 
 
 def test_the_callback_offers_the_next_model_once_a_fit_has_ended(fitted, shapes):
@@ -118,7 +133,11 @@ def test_when_rounds_stop(fitted, shapes, tmp_path, monkeypatch, scores, budget,
         models[out / "best.keras"] = model
         return [{"val_map": next(scores)}]
 
-    for name, value in {"train": train, "load_model": models.get, "mend": lambda *_: None}.items():
+    for name, value in {
+        "train": train,
+        "load_model": models.get,
+        "_pruned": lambda m, *_: lmsdet.prune_once(m),
+    }.items():
         monkeypatch.setattr(rounds, name, value)
     monkeypatch.setattr(rounds, "validate", lambda *_: {"val_map": 0.8})
     result = rounds.prune_in_rounds(
