@@ -27,6 +27,7 @@ from lmsdet.training.run import CHECKPOINT, check_same_run, claiming, train
 
 SURVEY_BATCHES, SURVEY_BATCH = 12, 4  # small, as a pass holds every map
 TRIAL_BATCHES = 3
+RETRY = 3  # times the epochs: what gentle tuning leaves must be learnt anew
 GENTLE = 0.3  # of the usual rate: a mended model has little to relearn, and the full rate shakes it
 
 log = logging.getLogger("lmsdet")
@@ -140,7 +141,7 @@ def _recover(
     stages = {
         "frozen": (replace(gentle, freeze="backbone"), math.ceil(plan.epochs / 5)),
         "free": (gentle, plan.epochs),
-        "again": (Recipe(seed=seed + 1000), plan.epochs),
+        "again": (Recipe(seed=seed + 1000), RETRY * plan.epochs),
     }
     spent, val_map = 0, 0.0
     for name, (recipe, epochs) in stages.items():
