@@ -24,11 +24,12 @@ LIMITS = {"float32": Difference(0.5, 0.002), "float16": Difference(3.0, 0.03), "
 
 
 def _decoded(engine: Engine, pixels: np.ndarray) -> Decoded:
-    outputs = engine.run(pixels)
-    if isinstance(outputs, Decoded):
-        return outputs
-    offsets, logits = (raw.real(raw.values) for raw in outputs)
-    return Decoded(bx.decode(offsets, anchor_grid(engine.spec.anchors)), class_scores(logits, engine.spec.background))
+    """Boxes are cut to the picture, as a detector's are. Far outside it, a small error in an offset is many pixels."""
+    outputs, spec = engine.run(pixels), engine.spec
+    if not isinstance(outputs, Decoded):
+        offsets, logits = (raw.real(raw.values) for raw in outputs)
+        outputs = Decoded(bx.decode(offsets, anchor_grid(spec.anchors)), class_scores(logits, spec.background))
+    return outputs._replace(boxes=bx.clip(outputs.boxes, *spec.size))
 
 
 def compare(source: Engine, exported: Engine, pictures: Sequence[np.ndarray], precision: str) -> Difference:
