@@ -48,7 +48,7 @@ class Recipe:
 def settle(recipe: Recipe | None, choices: Mapping[str, Any]) -> Recipe:
     """Fill what `recipe` leaves open from `choices`."""
     recipe = recipe or Recipe()
-    return replace(recipe, **{key: choices.get(key) for key, value in vars(recipe).items() if value is None})
+    return replace(recipe, **{key: choices[key] for key, value in vars(recipe).items() if value is None})
 
 
 def default_choices(model: keras.Model, pictures: int, devices: int = 1) -> dict[str, Any]:
@@ -65,6 +65,7 @@ def default_choices(model: keras.Model, pictures: int, devices: int = 1) -> dict
         rate, freeze = (SMALL_SET_BOOST if small else 1) * table.backbone.rate, "first"
     return {
         "batch_size": math.ceil((BATCH_SIZE / 2 if small else BATCH_SIZE) / devices) * devices,
+        "learning_rate": table.rate,
         "backbone_rate": rate,
         "freeze": freeze,
         "backbone_statistics": small or freeze == "nothing",

@@ -1,3 +1,7 @@
 #!/bin/sh
 # Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the pictures seen.
-exec lmsdet train "$1" --out "$2" --model lms-dn --weights imagenet --balance --start-size 224 --start-share 0.25 --minutes 108
+# The shipped weights' first stage matched anchors by lms-fast's sharper rule, so a rerun will differ a little.
+set -e
+lmsdet train "$1" --out "$2/first" --model lms-dn --weights imagenet --balance --start-size 224 --start-share 0.25 --minutes 108
+lmsdet train "$1" --out "$2" --model "$2/first/best.keras" --balance --backbone-rate 3e-4 --backbone-statistics \
+    --start-size 256 --start-share 0.55 --minutes 120 --seed 1
