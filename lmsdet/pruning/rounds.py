@@ -112,7 +112,7 @@ def _reason_to_stop(rounds: list[Round], plan: Plan) -> str:
         return f"round {rounds[-1].round} lost more than {100 * plan.max_drop:g} of mAP, even with a second fine-tune"
     if plan.met_by(rounds[-1]):
         return "the budget is met"
-    return f"all {plan.max_rounds} rounds are done" if len(rounds) > plan.max_rounds else ""
+    return "that was the last round allowed" if len(rounds) > plan.max_rounds else ""
 
 
 def _pruned(model: DetectionModel, train_data: Dataset, folder: Path, ratio: float | None) -> DetectionModel:
