@@ -64,18 +64,12 @@ class Worker:
         return json.loads(line)
 
 
-def multiply_adds(model: Any) -> int:
-    """Of the convolutions. A transposed one applies its kernel at each input cell."""
-    layers = [layer for layer in model.layers if hasattr(layer, "kernel")]
-    cells = [(layer.input if "Transpose" in type(layer).__name__ else layer.output).shape[1:3] for layer in layers]
-    return sum(int(np.prod([*cell, *layer.kernel.shape])) for cell, layer in zip(cells, layers, strict=True))
-
-
 def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None, folder: Path) -> Iterator[Entry]:
     """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them."""
     from lmsdet.exporters.calibration import calibration_pictures, choose_ranges
     from lmsdet.exporters.tflite import to_int8, uncalibrated_int8
     from lmsdet.networks.architectures import ARCHITECTURES
+    from lmsdet.pruning.trial_cuts import cost
 
     for name in names or dict.fromkeys([*zoo_names(), *ARCHITECTURES]):
         base, _, side = name.partition("@")
@@ -94,7 +88,7 @@ def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None,
                 path.write_bytes(read_card(name).int8.read_bytes() if trained else uncalibrated_int8(model))
             else:
                 lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
-            facts = {"parameters": model.count_params(), "multiply_adds": multiply_adds(model)}
+            facts = {"parameters": model.count_params(), "multiply_adds": int(cost(model, {})[1])}
             if runtime == "int8" and name in zoo_names() and knows_voc:  # until --voc measures it afresh
                 facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
             yield Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc, facts=facts)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 
+from lmsdet.data.collector import SPLITS
 from lmsdet.data.dataset import Dataset
 
 VALIDATION_SHARE = 0.15
@@ -54,7 +55,7 @@ def without_leaks(dataset: Dataset) -> Dataset:
     first_copy = {path: group[0] for group in groups for path in group}
     homes: dict[Path, str] = {}
     splits = dict(dataset.splits)
-    for split in filter(splits.__contains__, ("train", "val", "test")):
+    for split in filter(splits.__contains__, SPLITS):
         splits[split] = [s for s in splits[split] if homes.setdefault(first_copy[s.path], split) == split]
     return Dataset(dataset.classes, splits, dataset.problems)
 

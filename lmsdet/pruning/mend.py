@@ -72,11 +72,8 @@ def mend(slim: DetectionModel, model: DetectionModel, kept: Mapping[str, np.ndar
     for layer in model.layers:
         if not isinstance(layer, PRODUCERS) or feeds[layer.name] not in found:
             continue
-        (_, gone, shares, shift), axes, target = (
-            found[feeds[layer.name]],
-            kernel_axes(layer),
-            slim.get_layer(layer.name),
-        )
+        _, gone, shares, shift = found[feeds[layer.name]]
+        axes, target = kernel_axes(layer), slim.get_layer(layer.name)
         lost = np.moveaxis(layer.kernel.numpy(), axes, (2, 3))[:, :, gone][..., channels[layer.name]]
         target.kernel.assign_add(np.moveaxis(shares @ lost, (2, 3), axes))
         shift = shift @ lost.sum((0, 1))

@@ -54,7 +54,8 @@ def train(
     mixed = team.has_bfloat16 if mixed_precision is None else mixed_precision
     with nullcontext() if team.rank else claiming(run.folder):
         run.resume()
-        run.check_team()
+        if team.processes > 1:
+            run.check_team()
         if start_size and run.clock.progress < start_share:
             run.advance(start_size, start_share, mixed)
         run.advance(model.spec.size, 1.0, mixed)
@@ -148,7 +149,8 @@ class _Run(keras.callbacks.Callback):
                         initial_epoch=epoch, epochs=epoch + 1, steps_per_epoch=self.per_epoch - done,
                         callbacks=[Schedule(self.clock, until, self.team), FiniteLoss(), self],
                     )  # fmt: skip
-        _copy_weights(model, self.target)
+        if model is not self.target:
+            _copy_weights(model, self.target)
         self.team.gather(0)  # nobody goes on before the checkpoint is written
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
