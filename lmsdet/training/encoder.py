@@ -3,7 +3,6 @@
 Shapes: B pictures, M boxes (padded with a negative label), A anchors, C classes.
 """
 
-import math
 from typing import NamedTuple
 
 from keras import ops
@@ -12,19 +11,9 @@ from lmsdet.core import boxes as bx
 from lmsdet.core.boxes import Tensor
 
 MATCH_IOU = 0.5
-
-
-class Alignment(NamedTuple):
-    """A box takes the `positives` anchors with the highest fit, which is score^0.5 x IoU^`power`."""
-
-    positives: int
-    power: int
-
-
-SHARP = Alignment(10, 6)
-# Where a cell has several anchors they predict much the same box, and a sharp rule picks among them by chance.
-# It also gives an object to the shallow map that outlines it best, not to the deep one that can name it.
-GENTLE = Alignment(20, 1)
+# Fewer positives, or a higher power of IoU in the fit, give an object to the shallow map that outlines it best and not
+# to the deep one that can name it. That costs mAP at an IoU of 0.5, most of all where a cell has several anchors.
+POSITIVES = 20
 
 
 class Matches(NamedTuple):
@@ -84,19 +73,18 @@ def match_by_overlap(boxes: Tensor, labels: Tensor, anchors: Tensor) -> Matches:
 
 
 def match_by_alignment(
-    boxes: Tensor, labels: Tensor, anchors: Tensor, predicted: Tensor, scores: Tensor, min_side: float, rule: Alignment
+    boxes: Tensor, labels: Tensor, anchors: Tensor, predicted: Tensor, scores: Tensor, min_side: float
 ) -> Matches:
     """Of the anchors inside a box, those whose `predicted` box (B, A, 4) and `scores` (B, A, C) fit it best.
 
-    A contested anchor goes to the box that it overlaps most. The class target is the fit, scaled so that a box's
-    best equals its best IoU.
+    The fit is score^0.5 x IoU. A contested anchor goes to the box that it overlaps most. The class target is the fit,
+    scaled so that a box's best equals its best IoU.
     """
     overlap = bx.pairwise_iou(boxes, predicted, ops)
     score = ops.take_along_axis(ops.swapaxes(scores, 1, 2), ops.maximum(labels, 0)[..., None], axis=1)
     inside = ops.logical_and(centres_inside(boxes, anchors, min_side), (labels >= 0)[..., None])
-    fit = math.prod([overlap] * rule.power, start=ops.sqrt(score))
-    fit = ops.where(inside, ops.maximum(fit, 1e-30), 0)
-    least = ops.top_k(fit, min(rule.positives, fit.shape[2]))[0][..., -1:]
+    fit = ops.where(inside, ops.maximum(ops.sqrt(score) * overlap, 1e-30), 0)
+    least = ops.top_k(fit, min(POSITIVES, fit.shape[2]))[0][..., -1:]
     chosen = ops.logical_and(inside, fit >= least)
     assigned = _winners(2 * own_anchors(fit) + ops.where(chosen, overlap, 0))
     best_fit = ops.max(fit * assigned, axis=2, keepdims=True)

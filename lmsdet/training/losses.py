@@ -8,7 +8,7 @@ from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data.augment import IGNORED
-from lmsdet.training.encoder import GENTLE, SHARP, centres_inside, match_by_alignment, match_by_overlap
+from lmsdet.training.encoder import centres_inside, match_by_alignment, match_by_overlap
 
 PADDING = -1
 NEGATIVES_PER_POSITIVE = 3
@@ -58,9 +58,8 @@ def _aligned(
     """Quality focal loss on every anchor, and GIoU loss weighted by the class target."""
     predicted, scores = bx.decode(offsets, anchors, ops), ops.sigmoid(logits)
     min_side = MIN_SIDE_IN_STEPS * min(max(level.step) for level in spec.anchors)
-    rule = GENTLE if any(len(level.sides) > 1 for level in spec.anchors) else SHARP
     matches = match_by_alignment(
-        boxes, labels, anchors, ops.stop_gradient(predicted), ops.stop_gradient(scores), min_side, rule
+        boxes, labels, anchors, ops.stop_gradient(predicted), ops.stop_gradient(scores), min_side
     )
     weight = matches.targets
     truth = ops.one_hot(ops.maximum(matches.labels, 0), logits.shape[-1]) * weight[..., None]
