@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
+import numpy as np
+import uses
 from tabulate import tabulate
 
 import lmsdet
 from lmsdet.cli.options import keras_progress, use_onednn
 from lmsdet.data.copies import with_validation
 from lmsdet.evaluation import score_detections
+from lmsdet.evaluation.conditions import CONDITIONS, read_under
 from lmsdet.evaluation.ranking import Scores, bootstrap, mean
 from lmsdet.evaluation.trial import Trial
 from lmsdet.evaluation.voc import score_voc
@@ -19,6 +22,7 @@ from lmsdet.runtime.decoder import SCORING_FLOOR
 
 MOBILENETS = ("mobilenet-ssd", "mobilenetv2-ssd", "mobilenet-i-ssd", "mobilenetv2-ssdlite", "lms-dn")
 PAPERS_RECIPE = lmsdet.Recipe(augmentation=lmsdet.Augmentation(patch=0.5))
+HIGH_SCORE, TOLERATED = 0.55, 3.6  # the LMS-DN paper counts 82.6% at that threshold, down from 86.2%, as holding up
 Results = Sequence[lmsdet.Detections]
 
 
@@ -36,6 +40,13 @@ def difference(data: lmsdet.Dataset, better: Results, worse: Results) -> tuple[f
     gap = Scores(a.ap - b.ap, {}, lambda weights: a.weighted(weights) - b.weighted(weights))
     low, high = bootstrap(gap, len(data))
     return 100 * mean(gap.ap), 100 * low, 100 * high
+
+
+def change_in_share(after: np.ndarray, before: np.ndarray) -> tuple[float, float, float]:
+    """Of the pictures that are right, in points, with its paired 95% interval."""
+    change = 100 * (after.astype(float) - before)
+    gap = Scores(np.array([change.mean()]), {}, lambda weights: np.array([weights @ change / len(change)]))
+    return change.mean(), *bootstrap(gap, len(change))
 
 
 def verdict(low: float, high: float, claimed: float) -> str:
@@ -57,7 +68,8 @@ def report(models: Mapping[str, Path], data: lmsdet.Dataset, claims: Sequence[Cl
     for name, model in models.items():
         found[name] = list(lmsdet.Detector(model).map(data, SCORING_FLOOR, read=lmsdet.Sample.read))
         voc, coco = (score_detections(data, found[name], protocol) for protocol in ("voc07", "coco"))
-        rows.append([name, 100 * voc.map, 100 * (coco.details["small"] or 0)])
+        small = coco.details["small"]
+        rows.append([name, 100 * voc.map, None if small is None else 100 * small])
     click.echo(f"{len(data)} test pictures\n")
     click.echo(tabulate(rows, ["Model", "mAP", "COCO's AP on small objects"], "github", floatfmt=".1f") + "\n")
     rows = []
@@ -116,6 +128,24 @@ def railway(data: str, out: Path, epochs: int) -> None:
         start = partial(lmsdet.zoo.load, "lms-fast", whole.classes, greyscale=grey)
         models[name] = trained(start, taught, out / name, epochs, lmsdet.Recipe())
     report(models, whole["val"] + whole["test"], [Claim("colour", "as it is", 35), Claim("colour", "grey", 4.2)])
+
+
+@main.command()
+@click.argument("data")
+@click.option("--model", default="driver-phone")
+def drivers(data: str, model: str) -> None:
+    """Whether phone or none holds up at a high threshold, in other light, and with the phone partly hidden."""
+    dataset = uses.read_drivers(data)
+    score, plain = uses.phone_or_none(model, dataset)["score"], uses.right_at(model, dataset["test"])
+    trials = {f"a threshold of {HIGH_SCORE}": plain[HIGH_SCORE]}
+    trials |= {name: uses.right_at(model, dataset["test"], partial(read_under, name))[score] for name in CONDITIONS}
+    rows = []
+    for name, right in trials.items():
+        gap, low, high = change_in_share(right, plain[score])
+        outcome = verdict(low + TOLERATED, high + TOLERATED, 0)
+        rows.append([name, f"{100 * right.mean():.1f}", f"{gap:+.1f} ({low:+.1f} to {high:+.1f})", outcome])
+    click.echo(f"{len(dataset['test'])} test pictures, {plain[score].mean():.1%} right at {score}\n")
+    click.echo(tabulate(rows, ["With", "Right, %", "Change", "Verdict"], "github", disable_numparse=True))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,34 @@
-"""Puts a finished run into the zoo: float16 weights, the int8 file, and on its card the figures of those files."""
+"""Puts a finished run into the zoo: float16 weights, the int8 file, and on its card the figures of those files.
+
+RUN is the folder that the model's recipe wrote, DATA the set to calibrate on, and TEST the set to score on.
+"""
 
 import json
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+import uses
 
 import lmsdet
-from lmsdet.cli.data_options import Read, dataset_options
 from lmsdet.core.cards import read_card
+
+READERS = {"rail-intrusion": uses.read_railway, "driver-phone": uses.read_drivers}
+
+
+def training_spent(run: Path) -> dict[str, float]:
+    """Up to the best epoch of each stage. A recipe keeps its earlier stages in folders inside its last."""
+    histories = [json.loads(path.read_text()) for path in run.rglob("history.json")]
+    bests = [max(reversed(history), key=lambda logs: logs["val_map"]) for history in histories]
+    return {
+        "pictures_seen": sum(best["pictures"] for best in bests),
+        "hours": round(sum(best["minutes"] for best in bests) / 60, 1),
+    }
+
+
+def rounded(value: Any) -> Any:
+    return json.loads(json.dumps(value), parse_float=lambda text: round(float(text), 4))
 
 
 @click.command(help=__doc__)
@@ -18,39 +36,30 @@ from lmsdet.core.cards import read_card
 @click.argument("run", type=Path)
 @click.argument("data")
 @click.argument("test")
-@click.option("--split", "splits", multiple=True, default=["test"], help="Of TEST. May be repeated.")
-@dataset_options
-def main(name: str, run: Path, data: str, test: str, splits: Sequence[str], read: Read) -> None:
-    card, dataset, whole = read_card(name), read(data), read(test)
-    tested = lmsdet.Dataset(whole.classes, {split: whole.splits[split] for split in splits})
+def main(name: str, run: Path, data: str, test: str) -> None:
+    card, tested = read_card(name), READERS.get(name, lmsdet.read_dataset)(test)["test"]
     lmsdet.zoo.write_weights(lmsdet.load(run / "best.keras"), card.weights)
     model = lmsdet.zoo.load(name)
+    drivers = name == "driver-phone"
+    dataset = uses.read_drivers(data) if drivers else lmsdet.read_dataset(data, classes=model.spec.classes)
     few = lmsdet.Dataset(dataset.classes, {"val": dataset.splits["val"][:50]})  # Keras is slow to score
     click.echo(lmsdet.export(model, card.int8, int8=dataset, data=few))
     with tempfile.TemporaryDirectory() as scratch:
         files = {"float": lmsdet.export(model, Path(scratch, "float.tflite")).path, "int8": card.int8}
         reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}
-    best = max(reversed(json.loads((run / "history.json").read_text())), key=lambda logs: logs["val_map"])
-    measured: dict[str, Any] = {
+    figures = {"data": card.facts["figures"]["data"], "protocol": "voc07", "pictures": len(tested)}
+    figures |= {precision: {"map": report.map, "interval": report.interval} for precision, report in reports.items()}
+    figures["int8"]["classes"] = {key: row.ap for key, row in reports["int8"].classes.items() if row.ap is not None}
+    if drivers:
+        figures["int8"]["phone_or_none"] = uses.phone_or_none(card.int8, uses.read_drivers(test))
+    measured = {
         "classes": model.spec.classes,
         "size": model.spec.size,
         "objective": model.spec.objective,
         "parameters": model.count_params(),
-        "training": {
-            **card.facts["training"],
-            "pictures_seen": best["pictures"],
-            "hours": round(best["minutes"] / 60, 1),
-        },
+        "training": card.facts["training"] | training_spent(run),
         "recommended_score": lmsdet.evaluate(card.int8, dataset["val"]).recommended_score,
-        "figures": {"data": card.facts["figures"]["data"], "protocol": "voc07", "pictures": len(tested)},
-    }
-    for precision, report in reports.items():
-        measured["figures"][precision] = {
-            "map": round(report.map, 4),
-            "interval": [round(v, 4) for v in report.interval],
-        }
-    measured["figures"]["int8"]["classes"] = {
-        key: round(row.ap, 3) for key, row in reports["int8"].classes.items() if row.ap is not None
+        "figures": rounded(figures),
     }
     card.weights.with_name("card.json").write_text(json.dumps(card.facts | measured, indent=1) + "\n")
     click.echo(json.dumps(measured["figures"]))

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -14,7 +13,6 @@ import numpy as np
 
 import lmsdet
 from lmsdet.evaluation import score_detections
-from lmsdet.evaluation.conditions import CONDITIONS, read_under
 from lmsdet.evaluation.report import SWEEP
 from lmsdet.evaluation.trial import Trial
 from lmsdet.evaluation.voc import match
@@ -24,11 +22,23 @@ TALL = 20  # pixels
 FRAMES_A_FALSE_ALARM = 20
 TIMED_FRAMES = 100
 PHONES = {"Cellphone_calling": "phone", "Cellphone_texting": "phone"}
+# Test pictures that are another crop of a training picture, or another shot of its scene. Their names and bytes differ,
+# so `drop_leaks` misses them; matching SIFT points found them.
+SEEN_DRIVERS = (
+    "128681753_jpg", "227_jpg", "-60k_jpg", "-86k_jpg", "-bvvfg-_jpg", "calling121_jpg", "calling1232_jpg",
+    "Capture8386_PNG",
+)  # fmt: skip
 
 
 @click.group(help=__doc__)
 def main() -> None:
     pass
+
+
+def read_railway(data: str) -> lmsdet.Dataset:
+    """The set's own test split has few people, so its val split joins it. Its train split is for tuning."""
+    whole = lmsdet.read_dataset(data, classes=["person"])
+    return lmsdet.Dataset(whole.classes, {"test": [*whole["val"], *whole["test"]]})
 
 
 def recall_of_tall(data: lmsdet.Dataset, found: Sequence[lmsdet.Detections]) -> dict[str, float]:
@@ -47,8 +57,7 @@ def recall_of_tall(data: lmsdet.Dataset, found: Sequence[lmsdet.Detections]) -> 
 @click.option("--stock", type=click.Path(exists=True), nargs=2, help="The stock TFLite detector's model and label map.")
 def railway(data: str, models: Sequence[str], stock: tuple[str, str] | None) -> None:
     """On the val and test pictures of DATA, with two threads."""
-    whole = lmsdet.read_dataset(data, classes=["person"])
-    tested = whole["val"] + whole["test"]
+    tested = read_railway(data)
     detectors = {name: contestants.ours(2, name) for name in models}
     detectors |= {"stock": contestants.stock(2, *stock)} if stock else {}
     for name, detect in detectors.items():
@@ -61,6 +70,12 @@ def railway(data: str, models: Sequence[str], stock: tuple[str, str] | None) -> 
         click.echo(json.dumps({"model": name, "pictures": len(tested), **figures, **recall_of_tall(tested, found)}))
 
 
+def read_drivers(data: str) -> lmsdet.Dataset:
+    whole = lmsdet.read_dataset(data, rename=PHONES, classes=["phone"], drop_leaks=True)
+    unseen = [sample for sample in whole["test"] if sample.path.name.partition(".rf.")[0] not in SEEN_DRIVERS]
+    return lmsdet.Dataset(whole.classes, {**whole.splits, "test": unseen})
+
+
 def wilson(share: float, count: int) -> tuple[float, float]:
     """The 95% interval of a share of `count` trials."""
     weight = NormalDist().inv_cdf(0.975) ** 2 / count
@@ -68,31 +83,29 @@ def wilson(share: float, count: int) -> tuple[float, float]:
     return (share + weight / 2 - reach) / (1 + weight), (share + weight / 2 + reach) / (1 + weight)
 
 
-def share_right(detector: lmsdet.Detector, data: lmsdet.Dataset, read: Any = lmsdet.Sample.read) -> dict[float, float]:
-    """At each threshold, the share of pictures that are right as to phone or none."""
-    results = detector.map(data, SCORING_FLOOR, read=read)
+def right_at(model: Any, data: lmsdet.Dataset, read: Any = lmsdet.Sample.read) -> dict[float, np.ndarray]:
+    """At each threshold, whether each picture is right as to phone or none."""
+    results = lmsdet.Detector(model).map(data, SCORING_FLOOR, read=read)
     best = np.array([found.scores[found.names == "phone"].max(initial=0) for found in results])
     truth = np.array([len(sample.boxes) > 0 for sample in data])
-    return {score: float(np.mean((best >= score) == truth)) for score in SWEEP}
+    return {score: (best >= score) == truth for score in SWEEP}
+
+
+def phone_or_none(model: Any, data: lmsdet.Dataset) -> dict[str, Any]:
+    """The share of the test pictures that are right, at the threshold that is best on the val pictures."""
+    on_val, on_test = ({s: r.mean() for s, r in right_at(model, data[part]).items()} for part in ("val", "test"))
+    score = max(SWEEP, key=on_val.__getitem__)
+    interval = wilson(on_test[score], len(data["test"]))
+    return {"score": score, "right": on_test[score], "interval": interval, "on_val": on_val[score], "sweep": on_test}
 
 
 @main.command()
 @click.argument("data")
 @click.option("--model", default="driver-phone")
 def drivers(data: str, model: str) -> None:
-    """The threshold is chosen on the val pictures of DATA, and the rest is measured on its test pictures."""
-    whole = lmsdet.read_dataset(data, rename=PHONES, classes=["phone"], drop_leaks=True)
-    detector, test = lmsdet.Detector(model), whole["test"]
-    on_val, sweep = share_right(detector, whole["val"]), share_right(detector, test)
-    score = max(SWEEP, key=on_val.__getitem__)
-    conditions = {name: share_right(detector, test, partial(read_under, name))[score] for name in CONDITIONS}
-    figures = {
-        "pictures": len(test),
-        "score": score,
-        "right": sweep[score],
-        "interval": wilson(sweep[score], len(test)),
-    }
-    click.echo(json.dumps({**figures, "right_on_val": on_val[score], "sweep": sweep, "conditions": conditions}))
+    """The share of DATA's unseen test pictures that are right as to phone or none, at each threshold."""
+    dataset = read_drivers(data)
+    click.echo(json.dumps({"pictures": len(dataset["test"]), **phone_or_none(model, dataset)}))
 
 
 if __name__ == "__main__":

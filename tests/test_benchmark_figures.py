@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from claims import difference, verdict
+from claims import change_in_share, difference, verdict
 from uses import recall_of_tall, wilson
 
 import lmsdet
@@ -27,6 +27,13 @@ def test_the_interval_of_a_difference_is_paired():
     gap, low, high = difference(data, every, half)
     assert gap == pytest.approx(100 * 5 / 11)  # half the recall reaches 6 of the 11 points
     assert 0 < low < gap < high
+
+
+def test_a_change_in_share_has_the_interval_of_the_pictures_that_changed():
+    before = np.arange(400) < 300
+    gap, low, high = change_in_share(before & (np.arange(400) >= 40), before)
+    assert gap == pytest.approx(-10)
+    assert (low, high) == pytest.approx((-12.9, -7.1), abs=0.6)  # 1.96 x the root of 0.1 x 0.9 / 400
 
 
 def test_verdicts():
