@@ -34,6 +34,7 @@ class Augmentation:
     patch: float = 0.0  # the papers' minimum-overlap and random patches
     mosaic: float = 0.0  # four pictures in one
     colour: float = 0.8
+    keep_shape: bool = False  # zoom's window has the input's shape, not the photo's, so nothing in it is squeezed
 
 
 NO_AUGMENTATION = Augmentation(zoom=(1, 1), stretch=1, flip=0, colour=0)
@@ -52,9 +53,10 @@ def blank_view(size: tuple[int, int]) -> View:
     return View(np.full((size[1], size[0], 3), FILL, np.uint8), np.array([[0.0, 0, *size]]), np.array([IGNORED]))
 
 
-def zoom_window(sample: Sample, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
-    """A box on the photo, inside it when zooming in and round it when zooming out."""
-    sides = _zoomed_shares(settings, rng) * sample.size
+def zoom_window(sample: Sample, size: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """A box on the photo, inside it when zooming in and round it when zooming out. `size` is the input's."""
+    shape = size if settings.keep_shape else sample.size
+    sides = _zoomed_shares(settings, rng) * shape * math.sqrt(math.prod(sample.size) / math.prod(shape))
     corner = (sample.size - sides) * rng.random(2)
     return np.concatenate([corner, corner + sides])
 
@@ -127,7 +129,7 @@ class Augmenter:
             return tile_window(sample, self.spec.tile, self.settings, self.rng)
         if self.rng.random() < self.settings.patch:
             return patch_window(sample, self.rng.choice(PATCH_OVERLAPS), self.rng)
-        return zoom_window(sample, self.settings, self.rng)
+        return zoom_window(sample, self.size, self.settings, self.rng)
 
     def _view(self, sample: Sample, window: np.ndarray, size: tuple[int, int]) -> View:
         return view_through(sample, window, size, flip=self.rng.random() < self.settings.flip)

@@ -29,6 +29,7 @@ def read_state(path: Path) -> dict[str, Any]:
         state = json.loads(stored["state"].item())
         if state.pop("format") > FORMAT:
             raise ModelError("A newer lmsdet wrote it. Upgrade lmsdet.")
+        state["settings"]["augmentation"].setdefault("keep_shape", False)  # 0.2.0 and earlier lack it
         return state
 
 

@@ -23,7 +23,8 @@ def sample(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("settings", "tile"), [({}, None), ({"patch": 1}, None), ({"mosaic": 1}, None), ({}, (400, 300))]
+    ("settings", "tile"),
+    [({}, None), ({"patch": 1}, None), ({"mosaic": 1}, None), ({"keep_shape": True}, None), ({}, (400, 300))],
 )
 def test_boxes_follow_their_pixels(sample, settings, tile):
     augment = Augmenter(Augmentation(colour=0, **settings), replace(SPEC, tile=tile), np.random.default_rng(0))
@@ -38,6 +39,15 @@ def test_boxes_follow_their_pixels(sample, settings, tile):
         assert red[depth < -0.75].sum() <= 2 * 96  # a sliver too thin to keep as a box
         seen.add(view.boxes.tobytes())
     assert len(seen) > 10
+
+
+@pytest.mark.parametrize("mosaic", [0, 1])
+@pytest.mark.parametrize(("keep_shape", "aspect"), [(True, 240 / 200), (False, (240 / 800 * 192) / (200 / 600 * 64))])
+def test_keep_shape_leaves_an_object_its_proportions(sample, keep_shape, aspect, mosaic):
+    settings = Augmentation(zoom=(0.3, 0.4), stretch=1, mosaic=mosaic, keep_shape=keep_shape)
+    augment = Augmenter(settings, replace(SPEC, size=(192, 64)), np.random.default_rng(0))
+    boxes = np.concatenate([augment(sample, [sample]).boxes for _ in range(15)])
+    assert np.median((boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])) == pytest.approx(aspect, rel=1e-3)
 
 
 def test_a_flip_by_hand_and_a_box_mostly_out_of_sight(sample):
