@@ -36,6 +36,10 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--freeze", type=click.Choice(["nothing", "first", "backbone"]), help="[default: first]")
 @click.option("--backbone-statistics/--no-backbone-statistics", default=None, help="Whether its batch norms learn.")
 @click.option("--balance", is_flag=True, help="Show pictures of rare classes more often.")
+@click.option(
+    "--zoom", type=click.FloatRange(0.05, 20), nargs=2, default=(0.6, 1.7), metavar="LEAST MOST",
+    help="How far pictures are shrunk and enlarged. Lower it to learn smaller objects than the set has.",
+)  # fmt: skip
 @click.option("--mosaic", type=SHARE, default=0.0, help="The share of pictures that are four in one.")
 @click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
 @click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
@@ -55,8 +59,8 @@ def command(
     data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
     size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
     objective: str | None, greyscale: bool | None, tile: bool, mosaic: float, patch: float, flip: float,
-    keep_shape: bool, mixed_precision: bool | None, team: tuple[str, int, int] | None, read: Read,
-    as_json: bool, **settings: Any,
+    zoom: tuple[float, float], keep_shape: bool, mixed_precision: bool | None, team: tuple[str, int, int] | None,
+    read: Read, as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
 
@@ -84,7 +88,7 @@ def command(
     start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
     if tile:
         start.use_tiles(train_data)
-    augmentation = lmsdet.Augmentation(flip=flip, patch=patch, mosaic=mosaic, keep_shape=keep_shape)
+    augmentation = lmsdet.Augmentation(zoom, flip=flip, patch=patch, mosaic=mosaic, keep_shape=keep_shape)
     recipe = lmsdet.Recipe(augmentation=augmentation, **settings)
     with options.keras_progress() as verbose:
         history = lmsdet.train(

@@ -73,7 +73,7 @@ def tile_window(sample: Sample, tile: tuple[int, int], settings: Augmentation, r
 
 
 def _zoomed_shares(settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
-    zoom = math.exp(rng.uniform(*np.log(settings.zoom)))
+    zoom = math.exp(rng.uniform(*np.log(sorted(settings.zoom))))
     stretch = settings.stretch ** rng.uniform(-0.5, 0.5)
     return np.array([stretch, 1 / stretch]) / zoom
 
