@@ -142,7 +142,7 @@ def write_clip(path: Path, frames: Iterable[np.ndarray], rate: int = 10) -> Path
         stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "g": str(rate // 2), "threads": "1"})
         for n, pixels in enumerate(frames):
             if not n:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
         container.mux(stream.encode(None))
     return path

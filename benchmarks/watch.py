@@ -58,7 +58,7 @@ def speed(folder: Path, video: Path, model: str, **_: Any) -> Figures:
 
     def decode() -> None:
         with av.open(clip) as container:
-            container.streams.video[0].thread_type = "AUTO"
+            container.streams.video[0].codec_context.thread_type = "AUTO"
             assert sum(1 for _ in container.decode(video=0)) == frames
 
     def timed(work: Callable[[], Any]) -> Figures:

@@ -67,7 +67,8 @@ class Video:
         self.live = source.kind != "file" and not served_whole
         self.rate = float(stream.guessed_rate or 25)
         self._stream = stream
-        stream.thread_type = "SLICE" if self.live else "AUTO"  # a thread a frame is faster, but holds frames back
+        # A thread a frame is faster, but holds frames back.
+        stream.codec_context.thread_type = "SLICE" if self.live else "AUTO"
 
     def close(self) -> None:
         self._container.close()
@@ -97,7 +98,7 @@ class Video:
         """Each frame, or at most `fps` of them a second, timed from the first."""
         converter, pace, position, previous = VideoReformatter(), Pace(fps), -1 / self.rate, math.nan
         for picture in self.pictures():
-            stamp = math.nan if picture.pts is None else picture.time
+            stamp = math.nan if picture.time is None else picture.time
             position += stamp - previous if stamp > previous else 1 / self.rate  # stamps may be missing, or restart
             previous = stamp
             if pace.due(position):
@@ -152,9 +153,9 @@ def keeping_up(packets: Iterable[av.Packet], clock: Callable[[], float] = time.m
 
 def _open(source: Source, patience: float) -> InputContainer:
     if source.kind == "file":  # without the prefix, FFmpeg takes 12:30.mp4 for a protocol
-        return av.open(f"file:{source.address}", metadata_errors="replace")
+        return av.open(f"file:{source.address}")
     if source.kind == "device":
         if not any("v4l2" in name for name in av.formats_available):
             raise SourceError(source, "this system has no Video4Linux")
         return av.open(source.address, format="v4l2", timeout=(OPEN_SECONDS, patience))
-    return av.open(source.address, options=STREAM_OPTIONS, timeout=(OPEN_SECONDS, patience), metadata_errors="replace")
+    return av.open(source.address, options=STREAM_OPTIONS, timeout=(OPEN_SECONDS, patience))

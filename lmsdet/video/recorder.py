@@ -48,11 +48,11 @@ class Recorder:
 
     def write(self, pixels: np.ndarray, time: float) -> None:
         """Frames take the size of the first, made even as H.264 needs."""
-        stream = self._stream
+        codec = self._stream.codec_context
         if self._start is None:
-            self._start, stream.height, stream.width = time, *(side + side % 2 for side in pixels.shape[:2])
+            self._start, codec.height, codec.width = time, *(side + side % 2 for side in pixels.shape[:2])
         picture = self._converter.reformat(
-            av.VideoFrame.from_ndarray(pixels), stream.width, stream.height, "yuv420p",
+            av.VideoFrame.from_ndarray(pixels), codec.width, codec.height, "yuv420p",
             dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG, threads=1,
         )  # fmt: skip
         self._tick = max(round((time - self._start) * TICKS), self._tick + 1)
