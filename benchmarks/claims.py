@@ -1,6 +1,7 @@
 """Tests the papers' claims. The models of a comparison share one recipe, seed and number of epochs. It resumes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,12 +55,12 @@ def verdict(low: float, high: float, claimed: float) -> str:
     return "held" if low > 0 else "failed" if high < claimed else "inconclusive"
 
 
-def trained(start: Callable[[], Any], data: lmsdet.Dataset, out: Path, epochs: int, recipe: lmsdet.Recipe) -> Path:
+def trained(start: Callable[[], Any], data: lmsdet.Dataset, out: Path, **settings: Any) -> Path:
     import keras
 
-    keras.utils.set_random_seed(recipe.seed)
+    keras.utils.set_random_seed(0)
     with keras_progress() as verbose:
-        lmsdet.train(start(), data["train"], data["val"], out, epochs=epochs, recipe=recipe, verbose=verbose)
+        lmsdet.train(start(), data["train"], data["val"], out, verbose=verbose, **settings)
     return lmsdet.export(out / "best.keras", out / "best.tflite").path
 
 
@@ -80,10 +81,10 @@ def report(models: Mapping[str, Path], data: lmsdet.Dataset, claims: Sequence[Cl
     click.echo(tabulate(rows, ["Claim", "The paper's", "Measured", "Verdict"], "github", disable_numparse=True))
 
 
-def from_imagenet(names: Sequence[str], kitti: str, out: Path, epochs: int, claims: Sequence[Claim]) -> None:
+def from_imagenet(names: Sequence[str], kitti: str, out: Path, claims: Sequence[Claim], **settings: Any) -> None:
     data = lmsdet.read_dataset(kitti)
     build = partial(lmsdet.zoo.build, classes=data.classes, objective="multibox")
-    models = {name: trained(partial(build, name), data, out / name, epochs, PAPERS_RECIPE) for name in names}
+    models = {name: trained(partial(build, name), data, out / name, **settings) for name in names}
     report(models, data["test"], claims)
 
 
@@ -101,32 +102,35 @@ def comparison(epochs: int) -> Callable[[Callable[..., None]], click.Command]:
     return decorate
 
 
-@comparison(epochs=20)
-def mobilenets(data: str, out: Path, epochs: int) -> None:
+@comparison(epochs=15)
+@click.option("--v1/--no-v1", default=True, help="Include mobilenet-ssd, which neither claim needs.")
+def mobilenets(data: str, out: Path, epochs: int, v1: bool) -> None:
     """The five MobileNet detectors on KITTI, under the papers' loss."""
     claims = [Claim("mobilenet-i-ssd", "mobilenetv2-ssd", 1.3), Claim("lms-dn", "mobilenetv2-ssdlite", 2.6)]
-    from_imagenet(MOBILENETS, data, out, epochs, claims)
+    from_imagenet(MOBILENETS if v1 else MOBILENETS[1:], data, out, claims, epochs=epochs, recipe=PAPERS_RECIPE)
 
 
-@comparison(epochs=4)
-def fusion(data: str, out: Path, epochs: int) -> None:
+@comparison(epochs=2)
+@click.option("--mixed-precision", is_flag=True, help="Train in bfloat16, which is faster where the processor has it.")
+def fusion(data: str, out: Path, epochs: int, mixed_precision: bool) -> None:
     """fused-ssd against ssd300 on KITTI. The paper's figure is on VOC."""
-    from_imagenet(("ssd300", "fused-ssd"), data, out, epochs, [Claim("fused-ssd", "ssd300", 3.3)])
+    recipe = replace(PAPERS_RECIPE, batch_size=2)  # so few pictures must still make some hundreds of steps
+    settings = {"epochs": epochs, "recipe": recipe, "mixed_precision": mixed_precision or None}
+    from_imagenet(("ssd300", "fused-ssd"), data, out, [Claim("fused-ssd", "ssd300", 3.3)], **settings)
 
 
-@comparison(epochs=4)
+@comparison(epochs=3)
 def railway(data: str, out: Path, epochs: int) -> None:
-    """lms-fast as it is, and fine-tuned in colour and in grey on the training pictures that show people.
+    """lms-fast as it is, and fine-tuned in colour and in grey.
 
-    Validation is cut from those, so that the set's val pictures can join its few test pictures.
+    Validation is cut from the training pictures, so that the set's val pictures can join its few test pictures.
     """
     whole = lmsdet.read_dataset(data, classes=["person"], drop_leaks=True)
-    peopled = [sample for sample in whole["train"] if len(sample.boxes)]
-    taught = with_validation(lmsdet.Dataset(whole.classes, {"train": peopled}))
+    taught = with_validation(lmsdet.Dataset(whole.classes, {"train": list(whole["train"])}))
     models = {"as it is": lmsdet.export("lms-fast", out / "as-it-is.tflite").path}
     for name, grey in {"colour": False, "grey": True}.items():
         start = partial(lmsdet.zoo.load, "lms-fast", whole.classes, greyscale=grey)
-        models[name] = trained(start, taught, out / name, epochs, lmsdet.Recipe())
+        models[name] = trained(start, taught, out / name, epochs=epochs)
     report(models, whole["val"] + whole["test"], [Claim("colour", "as it is", 35), Claim("colour", "grey", 4.2)])
 
 
