@@ -1,3 +1,7 @@
 #!/bin/sh
 # Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the pictures seen.
-exec lmsdet train "$1" --out "$2" --model lms-fast --weights imagenet --balance --start-size 224 --minutes 104
+# The shipped weights' first stage took 10 anchors a box, by score^0.5 x IoU^6, so a rerun will differ a little.
+set -e
+lmsdet train "$1" --out "$2/first" --model lms-fast --weights imagenet --balance --start-size 224 --minutes 104
+lmsdet train "$1" --out "$2" --model "$2/first/best.keras" --balance --learning-rate 2e-3 --backbone-rate 1.5e-4 \
+    --backbone-statistics --start-size 256 --start-share 0.62 --minutes 116 --seed 1
