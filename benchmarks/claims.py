@@ -44,10 +44,14 @@ def difference(data: lmsdet.Dataset, better: Results, worse: Results) -> tuple[f
 
 
 def change_in_share(after: np.ndarray, before: np.ndarray) -> tuple[float, float, float]:
-    """Of the pictures that are right, in points, with its paired 95% interval."""
+    """Of the pictures that are right, in points, with its paired 95% interval.
+
+    The redraws include one more picture that changes each way, or a few pictures with no change would seem certain.
+    """
     change = 100 * (after.astype(float) - before)
-    gap = Scores(np.array([change.mean()]), {}, lambda weights: np.array([weights @ change / len(change)]))
-    return change.mean(), *bootstrap(gap, len(change))
+    drawn = np.append(change, (-100, 100))
+    gap = Scores(np.array([change.mean()]), {}, lambda weights: np.array([weights @ drawn / len(drawn)]))
+    return change.mean(), *bootstrap(gap, len(drawn))
 
 
 def verdict(low: float, high: float, claimed: float) -> str:
@@ -102,7 +106,7 @@ def comparison(epochs: int) -> Callable[[Callable[..., None]], click.Command]:
     return decorate
 
 
-@comparison(epochs=15)
+@comparison(epochs=12)
 @click.option("--v1/--no-v1", default=True, help="Include mobilenet-ssd, which neither claim needs.")
 def mobilenets(data: str, out: Path, epochs: int, v1: bool) -> None:
     """The five MobileNet detectors on KITTI, under the papers' loss."""

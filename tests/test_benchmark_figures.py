@@ -36,6 +36,11 @@ def test_a_change_in_share_has_the_interval_of_the_pictures_that_changed():
     assert (low, high) == pytest.approx((-12.9, -7.1), abs=0.6)  # 1.96 x the root of 0.1 x 0.9 / 400
 
 
+def test_no_change_in_a_few_pictures_is_not_certain():
+    same = np.ones(50, bool)
+    assert change_in_share(same, same) == pytest.approx((0, -5.3, 5.3), abs=1.5)  # Bonett and Price: 1.96 x root 2 / 52
+
+
 def test_verdicts():
     assert [verdict(*interval, 2.6) for interval in [(0.1, 1), (-1, 2), (-1, 3)]] == ["held", "failed", "inconclusive"]
 

@@ -43,6 +43,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--mosaic", type=SHARE, default=0.0, help="The share of pictures that are four in one.")
 @click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
 @click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
+@click.option("--night", type=SHARE, default=0.0, help="The share of pictures made dark and noisy.")
 @click.option("--keep-shape", is_flag=True, help="Crop pictures to the input's shape, where they are of another.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option(
@@ -59,8 +60,8 @@ def command(
     data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
     size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
     objective: str | None, greyscale: bool | None, tile: bool, mosaic: float, patch: float, flip: float,
-    zoom: tuple[float, float], keep_shape: bool, mixed_precision: bool | None, team: tuple[str, int, int] | None,
-    read: Read, as_json: bool, **settings: Any,
+    zoom: tuple[float, float], keep_shape: bool, night: float, mixed_precision: bool | None,
+    team: tuple[str, int, int] | None, read: Read, as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
 
@@ -88,7 +89,7 @@ def command(
     start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
     if tile:
         start.use_tiles(train_data)
-    augmentation = lmsdet.Augmentation(zoom, flip=flip, patch=patch, mosaic=mosaic, keep_shape=keep_shape)
+    augmentation = lmsdet.Augmentation(zoom, flip=flip, patch=patch, mosaic=mosaic, keep_shape=keep_shape, night=night)
     recipe = lmsdet.Recipe(augmentation=augmentation, **settings)
     with options.keras_progress() as verbose:
         history = lmsdet.train(

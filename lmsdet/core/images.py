@@ -107,6 +107,12 @@ def as_picture(image: ImageLike, at_least: tuple[float, float] | None = None) ->
     return Picture(pixels, (pixels.shape[1], pixels.shape[0]))
 
 
+def dimmed(pixels: np.ndarray, gain: float, noise: float, rng: np.random.Generator) -> np.ndarray:
+    """As in less light. `noise` is the sensor's deviation, in levels out of 255."""
+    grain = np.float32(noise) * rng.standard_normal((*pixels.shape[:2], 1), np.float32)
+    return np.rint(pixels * np.float32(gain) + grain).clip(0, 255).astype(np.uint8)
+
+
 def to_grey(pixels: np.ndarray) -> np.ndarray:
     """The picture without its colour, still in three channels."""
     return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from lmsdet.core.boxes import area, clip, from_centres, iou
-from lmsdet.core.images import to_grey
+from lmsdet.core.images import dimmed, to_grey
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data.dataset import Sample
 
@@ -22,11 +22,14 @@ PATCH_OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.0)  # SSD's; 0 is its random patch
 PATCH_TRIES = 50
 TILE_SHARE = 0.8  # of a tiling model's views; it searches the whole frame too
 TILES_ON_OBJECTS = 0.7
+NIGHT_GAIN = (0.15, 0.7)
+NIGHT_NOISE = 5  # the greatest deviation, in levels out of 255
+NIGHT_GREY = 0.4  # the share of night pictures that lose their colour
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """`flip`, `patch`, `mosaic` and `colour` are the shares of pictures that get each."""
+    """`flip`, `patch`, `mosaic`, `colour` and `night` are the shares of pictures that get each."""
 
     zoom: tuple[float, float] = (0.6, 1.7)  # for the pictures that get no patch; drawn evenly on a log scale
     stretch: float = 1.2  # the most that zoom changes the aspect ratio by
@@ -35,6 +38,7 @@ class Augmentation:
     mosaic: float = 0.0  # four pictures in one
     colour: float = 0.8
     keep_shape: bool = False  # zoom's window has the input's shape, not the photo's, so nothing in it is squeezed
+    night: float = 0.0  # dimmed and noisy, and some without colour
 
 
 NO_AUGMENTATION = Augmentation(zoom=(1, 1), stretch=1, flip=0, colour=0)
@@ -122,7 +126,13 @@ class Augmenter:
         else:
             view = self._view(sample, self._window(sample), self.size)
         pixels = self.recolour(view.pixels)
+        if self.settings.night and self.rng.random() < self.settings.night:  # no draw at 0, so a run's batches hold
+            pixels = self._at_night(pixels)
         return view._replace(pixels=to_grey(pixels) if self.spec.greyscale else pixels)
+
+    def _at_night(self, pixels: np.ndarray) -> np.ndarray:
+        pixels = to_grey(pixels) if self.rng.random() < NIGHT_GREY else pixels
+        return dimmed(pixels, self.rng.uniform(*NIGHT_GAIN), self.rng.uniform(0, NIGHT_NOISE), self.rng)
 
     def _window(self, sample: Sample) -> np.ndarray:
         if self.spec.tile and self.rng.random() < TILE_SHARE:

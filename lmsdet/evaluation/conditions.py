@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lmsdet.core.images import Picture, to_grey
+from lmsdet.core.images import Picture, dimmed, to_grey
 from lmsdet.data.dataset import Sample
 
 LOW_GAIN, SENSOR_NOISE = 0.25, 3  # the noise's deviation is in levels out of 255
@@ -18,8 +18,7 @@ Condition = Callable[[Picture, Sample, np.random.Generator], np.ndarray]
 
 
 def _low_light(picture: Picture, sample: Sample, rng: np.random.Generator) -> np.ndarray:
-    noise = SENSOR_NOISE * rng.standard_normal((*picture.pixels.shape[:2], 1), np.float32)
-    return np.rint(picture.pixels * np.float32(LOW_GAIN) + noise).clip(0, 255).astype(np.uint8)
+    return dimmed(picture.pixels, LOW_GAIN, SENSOR_NOISE, rng)
 
 
 def _strong_light(picture: Picture, sample: Sample, rng: np.random.Generator) -> np.ndarray:

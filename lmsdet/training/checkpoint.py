@@ -29,7 +29,8 @@ def read_state(path: Path) -> dict[str, Any]:
         state = json.loads(stored["state"].item())
         if state.pop("format") > FORMAT:
             raise ModelError("A newer lmsdet wrote it. Upgrade lmsdet.")
-        state["settings"]["augmentation"].setdefault("keep_shape", False)  # 0.2.0 and earlier lack it
+        settings = state["settings"]
+        settings["augmentation"] = {"keep_shape": False, "night": 0.0} | settings["augmentation"]  # new in 0.3.0
         return state
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 from lmsdet import Augmentation, Dataset, Recipe, Sample
 from lmsdet.core.boxes import iou
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.augment import IGNORED, Augmenter, patch_window, view_through
+from lmsdet.data.augment import IGNORED, NO_AUGMENTATION, Augmenter, patch_window, view_through
 from lmsdet.training.batches import Batches
 
 SPEC = ModelSpec("none", ("red", "rare"), (96, 64))
@@ -48,6 +48,19 @@ def test_keep_shape_leaves_an_object_its_proportions(sample, keep_shape, aspect,
     augment = Augmenter(settings, replace(SPEC, size=(192, 64)), np.random.default_rng(0))
     boxes = np.concatenate([augment(sample, [sample]).boxes for _ in range(15)])
     assert np.median((boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])) == pytest.approx(aspect, rel=1e-3)
+
+
+def test_night_dims_its_share_of_the_pictures_and_moves_no_box(sample):
+    def views(night):
+        augment = Augmenter(replace(NO_AUGMENTATION, night=night), SPEC, np.random.default_rng(0))
+        return [augment(sample, []) for _ in range(100)]
+
+    day, mixed = views(0)[0], views(0.3)
+    assert all(np.array_equal(view.boxes, day.boxes) for view in mixed)
+    dark = [view.pixels for view in mixed if not np.array_equal(view.pixels, day.pixels)]
+    assert 20 <= len(dark) <= 40
+    assert all(pixels.max() < 0.7 * day.pixels.max() + 25 for pixels in dark)
+    assert 0 < sum(np.ptp(pixels, axis=2).max() == 0 for pixels in dark) < len(dark)
 
 
 def test_a_flip_by_hand_and_a_box_mostly_out_of_sight(sample):

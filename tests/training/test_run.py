@@ -47,14 +47,15 @@ def test_a_folder_with_someone_else_s_model_is_left_alone(fitted, shapes, tmp_pa
 
 def test_the_command_survives_a_kill_and_ends_by_the_clock(shapes_folder, tmp_path, run_lmsdet):
     arguments = ["train", shapes_folder, "--out", tmp_path, "--size", "64x48", "--start-size", "32", "--tile", "--json"]
-    arguments += ["--freeze", "backbone", "--greyscale", "--zoom", "0.5", "1.5", "--keep-shape"]
+    arguments += ["--freeze", "backbone", "--greyscale", "--zoom", "0.5", "1.5", "--keep-shape", "--night", "0.2"]
     with subprocess.Popen([sys.executable, "-m", "lmsdet", *map(str, arguments), "--epochs", "9999"]) as process:
         while not (tmp_path / "checkpoint.npz").exists():
             assert process.poll() is None
             time.sleep(0.05)
         process.kill()
     killed = read_state(tmp_path / "checkpoint.npz")
-    assert [killed["settings"]["augmentation"][key] for key in ("zoom", "keep_shape")] == [[0.5, 1.5], True]
+    given = {"zoom": [0.5, 1.5], "keep_shape": True, "night": 0.2}
+    assert given.items() <= killed["settings"]["augmentation"].items()
     done = run_lmsdet(*arguments, "--minutes", (killed["elapsed"] + 2) / 60)
     assert done.returncode == 0, done.stderr
     assert f"Resuming at step {killed['step']}," in done.stderr
