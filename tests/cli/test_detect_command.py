@@ -8,6 +8,8 @@ import lmsdet
 from lmsdet.cli import lmsdet as group
 from lmsdet.core.images import SAMPLE
 
+ZOO = ["driver-phone", "lms-dn", "lms-fast", "rail-intrusion"]
+
 
 def invoke(*arguments):
     return CliRunner().invoke(group, list(map(str, arguments)), catch_exceptions=False)
@@ -56,9 +58,9 @@ def test_an_empty_folder_and_an_unknown_model(tmp_path):
     empty, unknown = invoke("detect", tmp_path), invoke("detect", SAMPLE, "--model", "nope")
     assert empty.exit_code == unknown.exit_code == 1
     assert "holds no pictures" in empty.stderr
-    assert unknown.stderr == "Error: The zoo has no model 'nope'. It has: lms-dn, lms-fast.\n"
+    assert unknown.stderr == f"Error: The zoo has no model 'nope'. It has: {', '.join(ZOO)}.\n"
 
 
 def test_the_zoo_is_listed():
-    assert [card["name"] for card in json.loads(invoke("zoo", "--json").stdout)] == ["lms-dn", "lms-fast"]
-    assert "320x320" in invoke("zoo").stdout.splitlines()[2]
+    assert [card["name"] for card in json.loads(invoke("zoo", "--json").stdout)] == ZOO
+    assert "800x448" in invoke("zoo").stdout.splitlines()[-1]

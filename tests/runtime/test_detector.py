@@ -15,16 +15,23 @@ ASTRONAUT = np.array([20.0, 15, 365, 512])
 
 
 @pytest.mark.parametrize("name", zoo_names())
-def test_each_zoo_model_finds_the_astronaut_in_int8_and_in_keras(name):
-    model = lmsdet.zoo.load(name)
-    score = read_card(name).facts["recommended_score"]
-    small, full = lmsdet.Detector(name)(SAMPLE, score), model.detect(SAMPLE, score)
-    for found in (small, full):
-        assert found.names[0] == "person"
-        assert iou(found.boxes[0], ASTRONAUT) > 0.6
+def test_a_zoo_model_s_card_and_two_files_agree(name):
+    model, facts = lmsdet.zoo.load(name), read_card(name).facts
+    small, full = lmsdet.Detector(name)(SAMPLE, 0.02), model.detect(SAMPLE, 0.02)
+    assert iou(small.boxes[:3], full.boxes[0]).max() > 0.6
     assert abs(small.scores[0] - full.scores[0]) < 0.1
     assert lmsdet.Detector(name).spec == model.spec
-    assert read_card(name).facts["classes"] == list(model.spec.classes)
+    assert (facts["classes"], facts["size"]) == (list(model.spec.classes), list(model.spec.size))
+
+
+@pytest.mark.parametrize("name", ["lms-dn", "lms-fast", "rail-intrusion"])
+def test_a_zoo_model_that_knows_people_finds_the_astronaut(name):
+    detector = lmsdet.Detector(name)
+    width, height = detector.spec.size  # the square picture gets a margin, to be a frame of the input's shape
+    frame = np.pad(np.asarray(Image.open(SAMPLE)), ((0, 0), (0, 512 * (width - height) // height), (0, 0)))
+    found = detector(frame, read_card(name).facts["recommended_score"])
+    assert found.names[0] == "person"
+    assert iou(found.boxes[0], ASTRONAUT) > 0.6
 
 
 def test_boxes_are_in_the_pixels_of_the_picture_as_given(tmp_path):

@@ -77,6 +77,20 @@ def test_a_card_gives_defaults_that_a_user_can_replace(watch, film, monkeypatch)
     assert brief(watch(clip, classes="TRAIN", confirm=0.2), keys) == [("start", "train", 0.2), ("end", "train", 2.9)]
 
 
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("rail-intrusion", [("seen", "train", 0.3), ("start", "person", 1.8)]),
+        ("driver-phone", [("start", "person", 2.5)]),
+    ],
+)
+def test_the_zoo_s_cards_note_a_train_and_wait_a_second_for_a_phone(watch, film, monkeypatch, name, expected):
+    card, clip = api._card_defaults(name), film("t" * 15 + "p" * 15)
+    assert list(lmsdet.watch(film("..", "empty.mp4"), name)) == []  # the model has the card's classes
+    monkeypatch.setattr(api, "_card_defaults", lambda _: card)
+    assert brief(watch(clip), ("type", "name", "time"))[:-1] == expected
+
+
 def test_one_config_watches_several_cameras_each_by_its_own_rules(watch, film, tmp_path):
     film("p" * 20, "a.mp4"), film("t" * 20, "b.mp4")
     zones = {"quick": RIGHT, "slow": {"points": RIGHT, "confirm": 1.5}}
@@ -93,6 +107,15 @@ def test_one_config_watches_several_cameras_each_by_its_own_rules(watch, film, t
 @pytest.mark.parametrize("name", ["12:30 é.mkv", "clip.ts", "clip.h264"])
 def test_time_runs_from_the_first_frame_in_any_container(watch, film, name):
     assert brief(watch(film(".....pppppp", name))) == [("start", 0.8), ("end", 1.0)]
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(watch, visit, needs, tmp_path):
+    needs("ffmpeg")
+    titled, title = tmp_path / "titled.mkv", "title=Überweg".encode("latin-1")
+    tags = ["-metadata", title, "-metadata:s:v", title]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "quiet", "-i", visit, "-c", "copy", *tags, titled], check=True)
+    assert title[6:] in titled.read_bytes()
+    assert brief(watch(titled)) == brief(watch(visit))
 
 
 def test_a_phones_video_is_turned_upright(watch, visit, needs, tmp_path):
