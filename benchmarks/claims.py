@@ -114,7 +114,7 @@ def mobilenets(data: str, out: Path, epochs: int, v1: bool) -> None:
     from_imagenet(MOBILENETS if v1 else MOBILENETS[1:], data, out, claims, epochs=epochs, recipe=PAPERS_RECIPE)
 
 
-@comparison(epochs=2)
+@comparison(epochs=1)
 @click.option("--mixed-precision", is_flag=True, help="Train in bfloat16, which is faster where the processor has it.")
 def fusion(data: str, out: Path, epochs: int, mixed_precision: bool) -> None:
     """fused-ssd against ssd300 on KITTI. The paper's figure is on VOC."""
