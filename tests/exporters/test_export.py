@@ -125,7 +125,8 @@ print(best.categories[0].category_name, box.origin_x, box.origin_y, box.origin_x
 """
     name, *box = subprocess.check_output([python, "-c", script, tmp_path / "m.tflite", SAMPLE], text=True).split()
     assert name == "person"
-    np.testing.assert_allclose(np.float32(box).clip(0, 512), lmsdet.Detector()(SAMPLE).boxes[0], atol=20)
+    expected = lmsdet.zoo.load("lms-fast").detect(SAMPLE).boxes[0]
+    np.testing.assert_allclose(np.float32(box).clip(0, 512), expected, atol=10)
 
 
 def test_a_jetson_file_keeps_to_the_board_s_limits(fitted, tmp_path):

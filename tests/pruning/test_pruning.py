@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 
@@ -68,6 +69,7 @@ def test_a_mobilenet_s_narrow_layers_are_spared(fitted):
 @pytest.mark.parametrize(("architecture", "name"), [("lms-fast", "block2_1"), ("fused-ssd", "conv5_3")])
 def test_mending_makes_up_for_kernels_that_repeat_others(architecture, name):
     """All kernels are copies of the first 8, so those hold all there is. conv5_3 feeds a deconvolution too."""
+    keras.utils.set_random_seed(3)  # a random kernel may be all but silent on the one picture, and so hard to fit
     trained = architecture == "lms-fast"
     model = lmsdet.zoo.load(architecture, size=96) if trained else lmsdet.zoo.build(architecture, "a", False, size=96)
     for key, weight in model.named_weights.items():

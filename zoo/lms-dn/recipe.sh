@@ -3,5 +3,7 @@
 # The shipped weights' first stage took 10 anchors a box, by score^0.5 x IoU^6, so a rerun will differ a little.
 set -e
 lmsdet train "$1" --out "$2/first" --model lms-dn --weights imagenet --balance --start-size 224 --start-share 0.25 --minutes 108
-lmsdet train "$1" --out "$2" --model "$2/first/best.keras" --balance --backbone-rate 3e-4 --backbone-statistics \
+lmsdet train "$1" --out "$2/second" --model "$2/first/best.keras" --balance --backbone-rate 3e-4 --backbone-statistics \
     --start-size 256 --start-share 0.55 --minutes 120 --seed 1
+lmsdet train "$1" --out "$2" --model "$2/second/best.keras" --balance --learning-rate 1.5e-3 --backbone-rate 3e-4 \
+    --backbone-statistics --start-size 256 --start-share 0.55 --minutes 118 --seed 2
