@@ -86,7 +86,10 @@ def yolo(threads: int, model: str) -> Detect:
 
 def darknet(threads: int, config: str, weights: str) -> Detect:
     """A Darknet model of the VOC classes at 320 x 320, on OpenCV 4's `dnn`."""
-    network = cv2.dnn.DetectionModel(weights, config)
+    # OpenCV drops scores under 0.2 unless the config says otherwise, which would cost the peer points of mAP.
+    text = Path(config).read_bytes().replace(b"[yolo]", b"[yolo]\nthresh=0.001")
+    layers = cv2.dnn.readNet("darknet", np.fromfile(weights, np.uint8), np.frombuffer(text, np.uint8))
+    network = cv2.dnn.DetectionModel(layers)
     network.setInputParams(1 / 255, (320, 320))
 
     def detect(frame: np.ndarray, score: float) -> Rows:

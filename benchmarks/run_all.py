@@ -155,14 +155,14 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
         if scored:
             axes.plot(x, 100 * entry.facts["VOC mAP"], "o", color=colour)
             axes.annotate(
-                label, (x, 100 * entry.facts["VOC mAP"]), (0, 7), textcoords="offset points", ha="center", size=9
+                label, (x, 100 * entry.facts["VOC mAP"]), (7, 0), textcoords="offset points", va="center", size=9
             )
         else:
             axes.barh(label, x, color=colour, log=True)
     axes.set(xlabel=f"ms from frame to boxes, on one thread of {hardware}", ylabel="VOC2007 test mAP" if scored else "")
     if scored:
-        axes.margins(0.25)
-        axes.set_xlim(left=0)
+        axes.margins(y=0.15)
+        axes.set_xlim(0, 1.55 * axes.get_xlim()[1])  # room for the last label
     figure.savefig(path, dpi=120)
 
 
