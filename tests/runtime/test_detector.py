@@ -25,13 +25,14 @@ def test_a_zoo_model_s_card_and_two_files_agree(name):
 
 
 @pytest.mark.parametrize("name", ["lms-dn", "lms-fast", "rail-intrusion"])
-def test_a_zoo_model_that_knows_people_finds_the_astronaut(name):
+def test_a_zoo_model_that_knows_people_finds_the_astronaut_in_int8_and_in_keras(name):
     detector = lmsdet.Detector(name)
     width, height = detector.spec.size  # the square picture gets a margin, to be a frame of the input's shape
     frame = np.pad(np.asarray(Image.open(SAMPLE)), ((0, 0), (0, 512 * (width - height) // height), (0, 0)))
-    found = detector(frame, read_card(name).facts["recommended_score"])
-    assert found.names[0] == "person"
-    assert iou(found.boxes[0], ASTRONAUT) > 0.6
+    score = read_card(name).facts["recommended_score"]
+    for found in (detector(frame, score), lmsdet.zoo.load(name).detect(frame, score)):
+        assert found.names[0] == "person"
+        assert iou(found.boxes[0], ASTRONAUT) > 0.6
 
 
 def test_boxes_are_in_the_pixels_of_the_picture_as_given(tmp_path):
