@@ -17,6 +17,7 @@ from lmsdet.pruning.rounds import Plan, prune_in_rounds
 def prune(
     model: Any, train_data: Dataset, val_data: Dataset, max_drop: float = Plan.max_drop, *,
     ratio: float | None = None, max_rounds: int = Plan.max_rounds, epochs: int = Plan.epochs,
+    minutes: float | None = None, batch_size: int | None = None, mixed_precision: bool | None = None,
     max_mib: float | None = None, max_ms: float | None = None, out: StrPath | None = None, verbose: int = 2,
 ) -> Pruned:  # fmt: skip
     """Prune and fine-tune in rounds, until validation mAP falls by more than `max_drop` or a budget is met.
@@ -24,7 +25,7 @@ def prune(
     The result's `model` is the last within that drop; the model given is not changed. With `out`, a killed
     run resumes from that folder, which ends with `best.keras`, `rounds.json` and `rounds.png`.
     """
-    plan = Plan(max_drop, ratio, max_rounds, epochs, max_mib, max_ms)
+    plan = Plan(max_drop, ratio, max_rounds, epochs, max_mib, max_ms, minutes, batch_size, mixed_precision)
     if (max_mib or max_ms) and not ON_TENSORFLOW:
         raise TrainingError("A budget is measured on an int8 file, which needs KERAS_BACKEND=tensorflow.")
 

@@ -14,6 +14,12 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 run_folder = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder."
 )
+batch_size = click.option("--batch-size", type=click.IntRange(2), help="[default: 16; 8 for a small set]")
+mixed_precision = click.option(
+    "--mixed-precision/--no-mixed-precision",
+    default=None,
+    help="Compute in bfloat16.  [default: on JAX, where the device has it]",
+)
 tile = click.option(
     "--tile/--no-tile",
     default=None,

@@ -30,7 +30,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--objective", type=click.Choice(["aligned", "multibox"]), help="The loss; multibox is the papers'.")
 @click.option("--greyscale", is_flag=True, default=None, help="Learn, and then detect, without colour.")
 @click.option("--tile", is_flag=True, help="Learn on tiles, for small objects in large frames.")
-@click.option("--batch-size", type=click.IntRange(2), help="[default: 16; 8 for a small set]")
+@options.batch_size
 @click.option("--learning-rate", type=float, help="Of the neck and heads.  [default: by architecture]")
 @click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture and set]")
 @click.option("--freeze", type=click.Choice(["nothing", "first", "backbone"]), help="[default: first]")
@@ -46,10 +46,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--night", type=SHARE, default=0.0, help="The share of pictures made dark and noisy.")
 @click.option("--keep-shape", is_flag=True, help="Crop pictures to the input's shape, where they are of another.")
 @click.option("--seed", type=click.IntRange(0), default=0)
-@click.option(
-    "--mixed-precision/--no-mixed-precision", default=None,
-    help="Compute in bfloat16.  [default: on JAX, where the device has it]",
-)  # fmt: skip
+@options.mixed_precision
 @click.option(
     "--team", type=(str, click.IntRange(2), click.IntRange(0)), metavar="ADDRESS:PORT COUNT RANK",
     help="Share the run among COUNT processes on JAX. The address is that of process 0, and RANK is this one's.",
@@ -59,8 +56,7 @@ SHARE = click.FloatRange(0, 1)
 def command(
     data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
     size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
-    objective: str | None, greyscale: bool | None, tile: bool, mosaic: float, patch: float, flip: float,
-    zoom: tuple[float, float], keep_shape: bool, night: float, mixed_precision: bool | None,
+    objective: str | None, greyscale: bool | None, tile: bool, mixed_precision: bool | None,
     team: tuple[str, int, int] | None, read: Read, as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
@@ -89,8 +85,8 @@ def command(
     start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
     if tile:
         start.use_tiles(train_data)
-    augmentation = lmsdet.Augmentation(zoom, flip=flip, patch=patch, mosaic=mosaic, keep_shape=keep_shape, night=night)
-    recipe = lmsdet.Recipe(augmentation=augmentation, **settings)
+    changes = {key: settings.pop(key) for key in vars(lmsdet.Augmentation()) if key in settings}
+    recipe = lmsdet.Recipe(augmentation=lmsdet.Augmentation(**changes), **settings)
     with options.keras_progress() as verbose:
         history = lmsdet.train(
             start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe, start_size=start_size,

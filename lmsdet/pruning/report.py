@@ -15,7 +15,7 @@ class Round:
     parameters: int
     mib: float | None
     ms: float | None
-    epochs: int  # of fine-tuning, in this round
+    epochs: float  # of fine-tuning, in this round
     accepted: bool
 
 
@@ -36,9 +36,8 @@ class Pruned:
         for row in self.rounds:
             mib, ms = ("-" if value is None else f"{value:.2f}" for value in (row.mib, row.ms))
             mark = "  chosen" if row is self.chosen else "" if row.accepted else "  rejected"
-            lines.append(
-                f"{row.round:5}{100 * row.val_map:9.1f}{row.parameters:12,}{mib:>10}{ms:>9}{row.epochs:8}{mark}"
-            )
+            cost = f"{row.parameters:12,}{mib:>10}{ms:>9}"
+            lines.append(f"{row.round:5}{100 * row.val_map:9.1f}{cost}{round(row.epochs, 2):8g}{mark}")
         outcome = "" if self.chosen.round else " No round was accepted, so the model is the unpruned one."
         return "\n".join([*lines, f"Stopped: {self.reason}.{outcome}"])
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ from lmsdet.training.run import CHECKPOINT, check_same_run, claiming, train
 
 SURVEY_BATCHES, SURVEY_BATCH = 12, 4  # small, as a pass holds every map
 TRIAL_BATCHES = 3
-RETRY = 3  # times the epochs: what gentle tuning leaves must be learnt anew
+FROZEN = 0.2  # times the length, first, with the backbone frozen
+RETRY = 3  # times the length: what gentle tuning leaves must be learnt anew
 GENTLE = 0.3  # of the usual rate: a mended model has little to relearn, and the full rate shakes it
 
 log = logging.getLogger("lmsdet")
@@ -39,15 +41,24 @@ class Plan:
     max_drop: float = 0.01  # of validation mAP, from the unpruned model's
     ratio: float | None = None
     max_rounds: int = 6
-    epochs: int = 5  # of each round with the backbone free; a fifth as many come first with it frozen
+    epochs: int = 5  # of each round with the backbone free
     max_mib: float | None = None  # budgets for the int8 file: pruning stops once all that are given are met
     max_ms: float | None = None
+    minutes: float | None = None  # in place of `epochs`, for a set or a model whose epochs are long
+    batch_size: int | None = None
+    mixed_precision: bool | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.max_drop < 1:
             raise TrainingError(f"max_drop is {self.max_drop}. mAP runs from 0 to 1, so one point is 0.01.")
         if min(self.max_rounds, self.epochs) < 1:
             raise TrainingError("max_rounds and epochs must be 1 or more.")
+        if not all(n is None or n > 0 for n in (self.minutes, self.batch_size)):
+            raise TrainingError("minutes and batch_size must be above 0.")
+
+    def length(self, times: float) -> dict[str, Any]:
+        """As `train` takes it, of a stage that is `times` as long as the one with the backbone free."""
+        return {"minutes": times * self.minutes} if self.minutes else {"epochs": math.ceil(times * self.epochs)}
 
     def met_by(self, row: Round) -> bool:
         budgets = [(limit, value) for limit, value in ((self.max_mib, row.mib), (self.max_ms, row.ms)) if limit]
@@ -70,11 +81,12 @@ def prune_in_rounds(
             "pictures": len(train_data),
             "ratio": plan.ratio,
             "epochs": plan.epochs,
+            "minutes": plan.minutes,
         }
         known = _read_rounds(folder, settings)
         rounds: list[Round] = []
 
-        def record(candidate: DetectionModel, val_map: float, epochs: int) -> None:
+        def record(candidate: DetectionModel, val_map: float, epochs: float) -> None:
             if len(rounds) < len(known) and known[len(rounds)].epochs == epochs:
                 mib, ms = known[len(rounds)].mib, known[len(rounds)].ms
             else:
@@ -134,23 +146,27 @@ def _pruned(model: DetectionModel, train_data: Dataset, folder: Path, ratio: flo
 
 def _recover(
     model: DetectionModel, train_data: Dataset, val_data: Dataset, folder: Path, plan: Plan, goal: float, verbose: int
-) -> tuple[DetectionModel, float, int]:
+) -> tuple[DetectionModel, float, float]:
     """Fine-tune gently with the backbone frozen, then free; and once more at full rates if still short of `goal`."""
     table, seed = find_architecture(model.spec.architecture), model.spec.pruning_round
     gentle = Recipe(GENTLE * table.rate, table.backbone.rate, freeze="nothing", backbone_statistics=False, seed=seed)
     stages = {
-        "frozen": (replace(gentle, freeze="backbone"), math.ceil(plan.epochs / 5)),
-        "free": (gentle, plan.epochs),
-        "again": (Recipe(seed=seed + 1000), RETRY * plan.epochs),
+        "frozen": (replace(gentle, freeze="backbone"), FROZEN),
+        "free": (gentle, 1),
+        "again": (Recipe(seed=seed + 1000), RETRY),
     }
-    spent, val_map = 0, 0.0
-    for name, (recipe, epochs) in stages.items():
+    spent, val_map = 0.0, 0.0
+    for name, (recipe, times) in stages.items():
         if name == "again" and val_map >= goal:
             break
         log.info("Round %s, %s:", folder.name.removeprefix("round"), name)
+        recipe = replace(recipe, batch_size=plan.batch_size)
         if (folder / name / CHECKPOINT).exists():
             recipe = Recipe(seed=recipe.seed)  # the rest is as the stage began
-        history = train(model, train_data, val_data, folder / name, epochs=epochs, recipe=recipe, verbose=verbose)
+        history = train(
+            model, train_data, val_data, folder / name, recipe=recipe, mixed_precision=plan.mixed_precision,
+            verbose=verbose, **plan.length(times),
+        )  # fmt: skip
         model, val_map = load_model(folder / name / "best.keras"), max(logs["val_map"] for logs in history)
-        spent += epochs
+        spent += history[-1]["pictures"] / len(train_data) if plan.minutes else history[-1]["epoch"]
     return model, val_map, spent

@@ -4,9 +4,11 @@ from dataclasses import replace
 import keras
 import numpy as np
 import pytest
+from tiny import TINY
 
 import lmsdet
 from lmsdet.core.images import SAMPLE, read_image, to_input
+from lmsdet.networks.architectures import ARCHITECTURES
 from lmsdet.pruning import rounds
 from lmsdet.pruning.cut import choose_kernels, rebuild
 from lmsdet.pruning.groups import find_channels
@@ -121,6 +123,16 @@ def test_a_real_round_then_the_same_again_from_its_folder(fitted, shapes, shapes
     assert (tmp_path / "out/rounds.png").stat().st_size > 10_000
 
 
+def test_a_round_by_the_clock_may_be_part_of_an_epoch(shapes, tmp_path, monkeypatch):
+    monkeypatch.setitem(ARCHITECTURES, "tiny", TINY)
+    model = lmsdet.zoo.build("tiny", shapes.classes, pretrained=False)
+    plan = rounds.Plan(max_drop=0.99, max_rounds=1, ratio=0.2, minutes=1e-6, batch_size=2)  # one step a stage
+    result = rounds.prune_in_rounds(model, shapes["train"], shapes["val"], tmp_path, plan, lambda _: (1, 1), 0)
+    assert result.chosen.epochs == pytest.approx(2 * 2 / len(shapes["train"]))
+    with pytest.raises(lmsdet.LmsdetError, match="differs in: minutes"):
+        rounds.prune_in_rounds(model, shapes["train"], shapes["val"], tmp_path, replace(plan, minutes=1), None, 0)
+
+
 @pytest.mark.parametrize(("scores", "budget", "chosen", "tuned", "said"), [
     ([0.1, 0.795, 0.1, 0.7, 0.75], {}, 1, "frozen free frozen free again", "round 2 lost more than 1 "),
     ([0.1, 0.7, 0.792, 0.1, 0.9], {"max_mib": 0.8}, 2, "frozen free again frozen free", "budget is met"),
@@ -133,7 +145,7 @@ def test_when_rounds_stop(fitted, shapes, tmp_path, monkeypatch, scores, budget,
     def train(model, train_data, val_data, out, **_):
         stages.append(out.name)
         models[out / "best.keras"] = model
-        return [{"val_map": next(scores)}]
+        return [{"val_map": next(scores), "epoch": 1}]
 
     for name, value in {
         "train": train,
