@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -35,35 +37,48 @@ def test_the_processes_rows_make_up_one_process_s_batch(shapes):
 
 
 def train(data, out, *options, **environment):
-    """Two epochs of a network with live batch norms. Returns the last one's logs."""
-    command = [sys.executable, "-c", TINY_LMSDET, "train", data, "--out", out, *options]
-    command += ["--model", "tiny", "--weights", "random", "--epochs", "2", "--json"]
+    """Two epochs, unless `options` say more, of a network with live batch norms. Returns each one's logs."""
+    command = [sys.executable, "-c", TINY_LMSDET, "train", data, "--out", out]
+    command += ["--model", "tiny", "--weights", "random", "--epochs", "2", "--json", *options]
     environment |= {"KERAS_BACKEND": "jax", "PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
     assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)["history"][-1]
+    return json.loads(done.stdout)["history"]
 
 
-@pytest.fixture(scope="module")
-def alone(shapes_folder, tmp_path_factory):
-    return train(shapes_folder, tmp_path_factory.mktemp("alone"))
-
-
-def test_two_processes_of_two_devices_reach_the_loss_of_one(alone, shapes_folder, tmp_path):
-    """Each is given a folder of its own, to show that only the first writes."""
+def check_team(expected, data, folders, *options):
+    """Two processes of two devices each reach the `expected` history."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
 
-    def member(rank):
-        return train(shapes_folder, tmp_path / rank, "--team", address, "2", rank, JAX_NUM_CPU_DEVICES="2")
+    def member(rank, out):
+        return train(data, out, "--team", address, "2", rank, *options, JAX_NUM_CPU_DEVICES="2")
 
     with ThreadPoolExecutor(2) as pool:
-        for logs in pool.map(member, "01"):
-            assert (logs["loss"], logs["val_loss"]) == pytest.approx((alone["loss"], alone["val_loss"]), rel=1e-4)
+        for history in pool.map(member, "01", folders):
+            for key in ("loss", "val_loss"):
+                assert history[-1][key] == pytest.approx(expected[-1][key], rel=1e-4)
+
+
+@pytest.fixture(scope="module")
+def alone(shapes_folder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("alone")
+    return SimpleNamespace(folder=folder, history=train(shapes_folder, folder))
+
+
+def test_a_team_reaches_the_loss_of_one_process(alone, shapes_folder, tmp_path):
+    """Each is given a folder of its own, to show that only the first writes."""
+    check_team(alone.history, shapes_folder, [tmp_path / "0", tmp_path / "1"])
     assert (tmp_path / "0/best.keras").exists() and not (tmp_path / "1").exists()
 
 
+def test_a_team_resumes_a_run_as_one_process_does(alone, shapes_folder, tmp_path):
+    own, shared = (shutil.copytree(alone.folder, tmp_path / name) for name in ("own", "shared"))
+    check_team(train(shapes_folder, own, "--epochs", "3"), shapes_folder, [shared, shared], "--epochs", "3")
+    assert json.loads((shared / "history.json").read_text())[:-1] == alone.history
+
+
 def test_mixed_precision_reaches_about_the_same_loss(alone, shapes_folder, tmp_path):
-    logs = train(shapes_folder, tmp_path, "--mixed-precision")
-    assert 1e-6 < abs(logs["val_loss"] / alone["val_loss"] - 1) < 0.05
+    history = train(shapes_folder, tmp_path, "--mixed-precision")
+    assert 1e-6 < abs(history[-1]["val_loss"] / alone.history[-1]["val_loss"] - 1) < 0.05
