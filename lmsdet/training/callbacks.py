@@ -64,7 +64,8 @@ class Schedule(keras.callbacks.Callback):
         self.clock.step += 1
         self.clock.elapsed += self.team.gather(min(now - self.last, LONGEST_STEP))[0]  # all must stop at one step
         self.last = now
-        if self.clock.progress >= self.until:
+        # A fit at its last step is left to end: TensorFlow logs a traceback when it collects one that was stopped.
+        if self.clock.progress >= self.until and batch + 1 < self.params["steps"]:
             self.model.stop_training = True
 
 
