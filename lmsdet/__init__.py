@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lmsdet import callbacks as callbacks
     from lmsdet import zoo as zoo
+    from lmsdet.api.average import average as average
     from lmsdet.api.detector import Detector as Detector
     from lmsdet.api.evaluate import evaluate as evaluate
     from lmsdet.api.export import export as export
@@ -33,6 +34,7 @@ _HOMES = {
     "LmsdetError": "core.errors",
     "Recipe": "training.recipe",
     "Sample": "data",
+    "average": "api.average",
     "evaluate": "api.evaluate",
     "export": "api.export",
     "load": "api.models",
