@@ -6,10 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ RUNTIMES = {
 KITTI_AS_VOC = {"Car": "car", "Pedestrian": "person"}
 FRAME = (640, 480)
 TURNS, TURN_SECONDS = 8, 0.25
+AT_ONCE = 12  # detectors that take turns; each is a process, of a GiB or more on TensorFlow
 FILE = click.Path(exists=True)
 
 
@@ -64,34 +66,45 @@ class Worker:
         return json.loads(line)
 
 
-def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None, folder: Path) -> Iterator[Entry]:
+def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path) -> list[Entry]:
     """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them."""
     from lmsdet.exporters.calibration import calibration_pictures, choose_ranges
     from lmsdet.exporters.tflite import to_int8, uncalibrated_int8
-    from lmsdet.networks.architectures import ARCHITECTURES
     from lmsdet.pruning.trial_cuts import cost
 
-    for name in names or dict.fromkeys([*zoo_names(), *ARCHITECTURES]):
-        base, _, side = name.partition("@")
-        trained, size = base in zoo_names(), int(side) if side else None
-        model = lmsdet.zoo.load(base, size=size) if trained else lmsdet.zoo.build(base, VOC, False, size=size)
-        knows_voc = trained and list(model.spec.classes) == VOC
-        for runtime in runtimes or RUNTIMES:
-            click.echo(f"Exporting {name} for {RUNTIMES[runtime]}", err=True)
-            path = folder / f"{name}-{runtime}{ {'onnx': '.onnx', 'saved': ''}.get(runtime, '.tflite') }"
-            if runtime == "int8" and trained and size:
-                if not data:
-                    raise click.UsageError(f"{name} in int8 needs --calibrate.")
-                ranges = choose_ranges(model, calibration_pictures(model.spec, lmsdet.read_dataset(data)["train"]))
-                path.write_bytes(to_int8(model, ranges))
-            elif runtime == "int8":
-                path.write_bytes(read_card(name).int8.read_bytes() if trained else uncalibrated_int8(model))
-            else:
-                lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
-            facts = {"parameters": model.count_params(), "multiply_adds": int(cost(model, {})[1])}
-            if runtime == "int8" and name in zoo_names() and knows_voc:  # until --voc measures it afresh
-                facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
-            yield Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc, facts=facts)
+    base, _, side = name.partition("@")
+    trained, size = base in zoo_names(), int(side) if side else None
+    model = lmsdet.zoo.load(base, size=size) if trained else lmsdet.zoo.build(base, VOC, False, size=size)
+    knows_voc = trained and list(model.spec.classes) == VOC
+    entries = []
+    for runtime in runtimes or RUNTIMES:
+        click.echo(f"Exporting {name} for {RUNTIMES[runtime]}", err=True)
+        path = folder / f"{name}-{runtime}{ {'onnx': '.onnx', 'saved': ''}.get(runtime, '.tflite') }"
+        if runtime == "int8" and trained and size:
+            if not data:
+                raise click.UsageError(f"{name} in int8 needs --calibrate.")
+            ranges = choose_ranges(model, calibration_pictures(model.spec, lmsdet.read_dataset(data)["train"]))
+            path.write_bytes(to_int8(model, ranges))
+        elif runtime == "int8":
+            path.write_bytes(read_card(name).int8.read_bytes() if trained else uncalibrated_int8(model))
+        else:
+            lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
+        facts = {"parameters": model.count_params(), "multiply_adds": int(cost(model, {})[1])}
+        if runtime == "int8" and name in zoo_names() and knows_voc:  # until --voc measures it afresh
+            facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
+        entries.append(Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc, facts=facts))
+    return entries
+
+
+def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None, folder: Path) -> list[Entry]:
+    """Each model is exported in its own process, as TensorFlow keeps much of the memory that an export takes."""
+    from lmsdet.networks.architectures import ARCHITECTURES
+
+    job = partial(exported, runtimes=runtimes, data=data, folder=folder)
+    with ProcessPoolExecutor(2, max_tasks_per_child=1) as pool:
+        return [
+            entry for some in pool.map(job, names or dict.fromkeys([*zoo_names(), *ARCHITECTURES])) for entry in some
+        ]
 
 
 def time_all(entries: Sequence[Entry], threads: int, frame: Path) -> None:
@@ -178,7 +191,7 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
 @click.option("--darknet", type=FILE, nargs=3, help="A Python with OpenCV 4, and Yolo-Fastest-XL's cfg and weights.")
 def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        entries = list(our_entries(names, runtimes, given["calibrate"], Path(scratch)))
+        entries = our_entries(names, runtimes, given["calibrate"], Path(scratch))
         if given["stock"]:
             entries.append(Entry("stock TFLite detector", "LiteRT uint8", "stock", given["stock"]))
         if given["yolo"]:
@@ -188,7 +201,8 @@ def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any)
             entries.append(Entry("Yolo-Fastest-XL", "OpenCV 4 float32", "darknet", files, python=python))
         Image.open(SAMPLE).resize(FRAME).save(frame := Path(scratch, "frame.png"))
         for threads in (1, 2):
-            time_all(entries, threads, frame)
+            for first in range(0, len(entries), AT_ONCE):
+                time_all(entries[first : first + AT_ONCE], threads, frame)
         for entry in entries:
             files = [file for path in map(Path, entry.files) for file in (path, *path.rglob("*")) if file.is_file()]
             entry.facts["bytes"] = sum(file.stat().st_size for file in files)
