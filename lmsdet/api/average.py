@@ -20,11 +20,12 @@ def average(*models: Any) -> DetectionModel:
     if len(models) < 2:
         raise ModelError("Give two models or more to average.")
     *others, last = map(as_model, models)
+    direction = _direction(last)
     for given, other in zip(models, others, strict=False):
         pair = f"{given} and {models[-1]}"
         if differing := [key for key in SHARED if getattr(other.spec, key) != getattr(last.spec, key)]:
             raise ModelError(f"{pair} differ in: {', '.join(differing)}. Average models that were tuned from one.")
-        if _direction(other) @ _direction(last) < KINSHIP:
+        if _direction(other) @ direction < KINSHIP:
             raise ModelError(f"{pair} learnt apart, so their mean would find nothing. Tune one from the other.")
     mean = last.adapted()
     mean.set_weights([np.mean(same, 0) for same in zip(*(m.get_weights() for m in (*others, last)), strict=True)])

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+POSITIVE = click.FloatRange(0, min_open=True)
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 run_folder = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder."

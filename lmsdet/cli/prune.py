@@ -10,8 +10,6 @@ import click
 from lmsdet.cli import options
 from lmsdet.cli.data_options import Read, dataset_options
 
-POSITIVE = click.FloatRange(0, min_open=True)
-
 
 @click.command(short_help="Make a model smaller and faster.")
 @click.argument("model")
@@ -21,11 +19,11 @@ POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--ratio", type=float, help="Drop this share of every layer in a round.  [default: layers by trial]")
 @click.option("--max-rounds", type=click.IntRange(1), default=6)
 @click.option("--epochs", type=click.IntRange(1), default=5, help="Of fine-tuning in each round.")
-@click.option("--minutes", type=POSITIVE, help="Of fine-tuning in each round, instead of --epochs.")
+@click.option("--minutes", type=options.POSITIVE, help="Of fine-tuning in each round, instead of --epochs.")
 @options.batch_size
 @options.mixed_precision
-@click.option("--max-mib", type=POSITIVE, help="Stop once the int8 file is this small.")
-@click.option("--max-ms", type=POSITIVE, help="Stop once it is this fast, on one thread of this machine.")
+@click.option("--max-mib", type=options.POSITIVE, help="Stop once the int8 file is this small.")
+@click.option("--max-ms", type=options.POSITIVE, help="Stop once it is this fast, on one thread of this machine.")
 @dataset_options
 @options.as_json
 def command(

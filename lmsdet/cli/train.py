@@ -19,7 +19,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--model", default="lms-fast", help="A zoo name, a .keras file or an architecture.")
 @options.run_folder
 @click.option("--epochs", type=click.IntRange(1), help="The run's length.  [default: 20]")
-@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="The run's length, instead of --epochs.")
+@click.option("--minutes", type=options.POSITIVE, help="The run's length, instead of --epochs.")
 @click.option("--size", type=options.SizeType(), help="The network's input size.")
 @click.option("--start-size", type=options.SizeType(), help="A smaller, faster size for the start of the run.")
 @click.option("--start-share", type=float, default=0.6, help="How much of the run that start is.")
