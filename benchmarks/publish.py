@@ -42,8 +42,7 @@ def main(name: str, run: Path, data: str, test: str) -> None:
     model = lmsdet.zoo.load(name)
     drivers = name == "driver-phone"
     dataset = uses.read_drivers(data) if drivers else lmsdet.read_dataset(data, classes=model.spec.classes)
-    few = lmsdet.Dataset(dataset.classes, {"val": dataset.splits["val"][:50]})  # Keras is slow to score
-    click.echo(lmsdet.export(model, card.int8, int8=dataset, data=few))
+    click.echo(lmsdet.export(model, card.int8, int8=dataset, measure=False))
     with tempfile.TemporaryDirectory() as scratch:
         files = {"float": lmsdet.export(model, Path(scratch, "float.tflite")).path, "int8": card.int8}
         reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}

@@ -68,8 +68,7 @@ class Worker:
 
 def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path) -> list[Entry]:
     """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them."""
-    from lmsdet.exporters.calibration import calibration_pictures, choose_ranges
-    from lmsdet.exporters.tflite import to_int8, uncalibrated_int8
+    from lmsdet.exporters.tflite import uncalibrated_int8
     from lmsdet.pruning.trial_cuts import cost
 
     base, _, side = name.partition("@")
@@ -83,8 +82,7 @@ def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path)
         if runtime == "int8" and trained and size:
             if not data:
                 raise click.UsageError(f"{name} in int8 needs --calibrate.")
-            ranges = choose_ranges(model, calibration_pictures(model.spec, lmsdet.read_dataset(data)["train"]))
-            path.write_bytes(to_int8(model, ranges))
+            lmsdet.export(model, path, lmsdet.read_dataset(data), measure=False)
         elif runtime == "int8":
             path.write_bytes(read_card(name).int8.read_bytes() if trained else uncalibrated_int8(model))
         else:
@@ -97,7 +95,7 @@ def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path)
 
 
 def our_entries(names: Sequence[str], runtimes: Sequence[str], data: str | None, folder: Path) -> list[Entry]:
-    """Each model is exported in its own process, as TensorFlow keeps much of the memory that an export takes."""
+    """Each model is exported in its own process, which leaves its memory free for the detectors that are timed."""
     from lmsdet.networks.architectures import ARCHITECTURES
 
     job = partial(exported, runtimes=runtimes, data=data, folder=folder)

@@ -20,10 +20,10 @@ def main(data: str, test: str, models: Sequence[str], every: int) -> None:
     use_onednn()
     dataset, whole = lmsdet.read_dataset(data), lmsdet.read_dataset(test)["test"]
     tested = lmsdet.Dataset(whole.classes, {"test": list(whole)[::every]})
-    few = lmsdet.Dataset(dataset.classes, {"val": dataset.splits["val"][:8]})  # Keras is slow to score
     for model in models:
         with tempfile.TemporaryDirectory() as scratch:
-            report = lmsdet.evaluate(lmsdet.export(model, Path(scratch, "m.tflite"), dataset, data=few).path, tested)
+            file = lmsdet.export(model, Path(scratch, "m.tflite"), dataset, measure=False).path
+            report = lmsdet.evaluate(file, tested)
         click.echo(
             json.dumps({"model": model, "pictures": len(tested), "map": report.map, "interval": report.interval})
         )

@@ -54,13 +54,14 @@ class Export:
 
 def export(
     model: Any, path: StrPath, int8: Dataset | bool | None = None, *, float16: bool = False, target: str | None = None,
-    data: Dataset | None = None, qat: bool = False, sparsity: float = 0.0, steps: int = 200,
+    data: Dataset | None = None, qat: bool = False, sparsity: float = 0.0, steps: int = 200, measure: bool = True,
 ) -> Export:  # fmt: skip
     """Write a Keras model, a `.keras` file or a zoo name as `.tflite`, as `.onnx`, or for a `target`.
 
     `int8` is the set to calibrate on; for a zoo name, True takes its shipped file. `target` is `frigate`,
     `mediapipe`, `jetson` or `tftrt`. mAP before and after is measured on `data`, else on `int8`: on its
-    validation split if it has one, and on 500 pictures at most. `qat` and `sparsity` fine-tune for `steps` first.
+    validation split if it has one, and on 500 pictures at most. `measure=False` saves that time. `qat` and
+    `sparsity` fine-tune for `steps` first.
     """
     path, calibration = Path(path), _split(int8, "train") if isinstance(int8, Dataset) else None
     plan = Plan(path, target, bool(int8) or isinstance(int8, Dataset), float16, calibration, qat, sparsity, steps)
@@ -81,7 +82,7 @@ def export(
         difference = compare(before.engine, after.engine, pictures, plan.precision)
         figures: dict[str, Any] = {}
         best_score = card.facts["recommended_score"] if card else None
-        if scored:
+        if scored and measure:
             chosen = _draw(_split(scored, "val"))
             report = evaluate(after, chosen)
             figures = {"pictures": report.pictures, "map_before": evaluate(before, chosen).map, "map_after": report.map}

@@ -21,6 +21,7 @@ from lmsdet.cli.data_options import Read, dataset_options
 @click.option("--float16", is_flag=True, help="Half the size of float32, at its speed.")
 @click.option("--for", "target", type=click.Choice(["frigate", "mediapipe", "jetson", "tftrt"], case_sensitive=False))
 @click.option("--data", metavar="DATA", help="Measure mAP before and after on this set.  [default: that of --int8]")
+@click.option("--measure/--no-measure", default=True, help="Without mAP, a large model exports minutes sooner.")
 @click.option("--qat", is_flag=True, help="Fine-tune for int8 first, where plain int8 loses too much.")
 @click.option("--sparsity", type=float, default=0.0, help="The share of weights to make 0, for a smaller download.")
 @click.option("--steps", type=int, default=200, help="Of fine-tuning, for --qat and --sparsity.")

@@ -1,5 +1,7 @@
 """ONNX files. Input: float32 RGB from 0 to 255, (1, height, width, 3)."""
 
+import os
+
 import keras
 import onnx
 import tensorflow as tf
@@ -25,6 +27,8 @@ def to_onnx(model: keras.Model, decoded: bool) -> bytes:
             "scores": probabilities(model, logits),
         }
 
+    # Or it copies the graph, weights and all, before each of its passes: gigabytes for a VGG.
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
     file, _ = tf2onnx.convert.from_function(tf.function(run, autograph=False), picture_signature(model), OPSET)
     onnx.helper.set_model_props(file, {SPEC_KEY: model.spec.to_json()})
     return file.SerializeToString()

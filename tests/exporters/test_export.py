@@ -56,6 +56,12 @@ def test_int8_is_all_integers_and_keeps_its_map(fitted, shapes, tmp_path):
     }  # fmt: skip
 
 
+def test_an_export_need_not_measure_its_map(shapes, tmp_path):
+    people = lmsdet.Dataset(["person", *shapes.classes[1:]], shapes.splits)
+    measured, plain = (lmsdet.export("lms-fast", tmp_path / "m.tflite", True, data=people, measure=m) for m in (1, 0))
+    assert (measured.pictures, plain.pictures, plain.map_after) == (len(shapes["val"]), 0, None)
+
+
 def test_a_range_gives_up_only_the_outliers_that_do_not_matter():
     values = np.append(np.random.default_rng(0).uniform(0, 10, 10_000), 400)
     for weight, expected in ((0.0, 10), (1000.0, 400)):
