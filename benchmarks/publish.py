@@ -1,5 +1,7 @@
 """Puts a finished run into the zoo: float16 weights, the int8 file, and on its card the figures of those files.
 
+Where the card's `precision` is `float`, the int8 file is scored and not kept.
+
 RUN is the folder that the model's recipe wrote, DATA the set to calibrate on, and TEST the set to score on.
 """
 
@@ -42,22 +44,25 @@ def main(name: str, run: Path, data: str, test: str) -> None:
     model = lmsdet.zoo.load(name)
     drivers = name == "driver-phone"
     dataset = uses.read_drivers(data) if drivers else lmsdet.read_dataset(data, classes=model.spec.classes)
-    click.echo(lmsdet.export(model, card.int8, int8=dataset, measure=False))
     with tempfile.TemporaryDirectory() as scratch:
-        files = {"float": lmsdet.export(model, Path(scratch, "float.tflite")).path, "int8": card.int8}
+        files = {"float": Path(scratch, "float.tflite"), "int8": card.int8 or Path(scratch, "int8.tflite")}
+        click.echo(lmsdet.export(model, files["float"]))
+        click.echo(lmsdet.export(model, files["int8"], int8=dataset, measure=False))
         reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}
+        best_score = lmsdet.evaluate(files[card.precision], dataset["val"]).recommended_score
     figures = {"data": card.facts["figures"]["data"], "protocol": "voc07", "pictures": len(tested)}
     figures |= {precision: {"map": report.map, "interval": report.interval} for precision, report in reports.items()}
-    figures["int8"]["classes"] = {key: row.ap for key, row in reports["int8"].classes.items() if row.ap is not None}
+    rows = reports[card.precision].classes
+    figures[card.precision]["classes"] = {key: row.ap for key, row in rows.items() if row.ap is not None}
     if drivers:
-        figures["int8"]["phone_or_none"] = uses.phone_or_none(card.int8, uses.read_drivers(test))
+        figures["int8"]["phone_or_none"] = uses.phone_or_none(files["int8"], uses.read_drivers(test))
     measured = {
         "classes": model.spec.classes,
         "size": model.spec.size,
         "objective": model.spec.objective,
         "parameters": model.count_params(),
         "training": card.facts["training"] | training_spent(run),
-        "recommended_score": lmsdet.evaluate(card.int8, dataset["val"]).recommended_score,
+        "recommended_score": best_score,
         "figures": rounded(figures),
     }
     card.weights.with_name("card.json").write_text(json.dumps(card.facts | measured, indent=1) + "\n")

@@ -67,7 +67,10 @@ class Worker:
 
 
 def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path) -> list[Entry]:
-    """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them."""
+    """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them.
+
+    An int8 file that had no pictures to calibrate on is timed, and not scored.
+    """
     from lmsdet.exporters.tflite import uncalibrated_int8
     from lmsdet.pruning.trial_cuts import cost
 
@@ -75,22 +78,24 @@ def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path)
     trained, size = base in zoo_names(), int(side) if side else None
     model = lmsdet.zoo.load(base, size=size) if trained else lmsdet.zoo.build(base, VOC, False, size=size)
     knows_voc = trained and list(model.spec.classes) == VOC
-    entries = []
+    shipped, entries = read_card(base).int8 if trained and not size else None, []
     for runtime in runtimes or RUNTIMES:
         click.echo(f"Exporting {name} for {RUNTIMES[runtime]}", err=True)
         path = folder / f"{name}-{runtime}{ {'onnx': '.onnx', 'saved': ''}.get(runtime, '.tflite') }"
-        if runtime == "int8" and trained and size:
-            if not data:
-                raise click.UsageError(f"{name} in int8 needs --calibrate.")
-            lmsdet.export(model, path, lmsdet.read_dataset(data), measure=False)
-        elif runtime == "int8":
-            path.write_bytes(read_card(name).int8.read_bytes() if trained else uncalibrated_int8(model))
-        else:
+        sound = trained
+        if runtime != "int8":
             lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
+        elif shipped:
+            path.write_bytes(shipped.read_bytes())
+        elif trained and data:
+            lmsdet.export(model, path, lmsdet.read_dataset(data), measure=False)
+        else:
+            path.write_bytes(uncalibrated_int8(model))
+            sound = False
         facts = {"parameters": model.count_params(), "multiply_adds": int(cost(model, {})[1])}
         if runtime == "int8" and name in zoo_names() and knows_voc:  # until --voc measures it afresh
             facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
-        entries.append(Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc, facts=facts))
+        entries.append(Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc and sound, facts=facts))
     return entries
 
 
@@ -180,7 +185,7 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
 @click.command(help=__doc__)
 @click.option("--out", default="runs/benchmark", type=Path, help="For results.json, results.md and results.png.")
 @click.option("--model", "names", multiple=True, help="Only these zoo models or architectures; NAME@256 resizes.")
-@click.option("--calibrate", type=FILE, help="The training set, for the int8 file of a resized zoo model.")
+@click.option("--calibrate", type=FILE, help="The training set, for a zoo model with no int8 file at its size.")
 @click.option("--runtime", "runtimes", multiple=True, type=click.Choice(list(RUNTIMES)), help="Only these.")
 @click.option("--voc", type=FILE, help="VOC2007's test set: measures the mAP of the int8 files and the trained peers.")
 @click.option("--kitti", type=FILE, help="A set with KITTI's frames: adds mAP on cars and people, whole and tiled.")

@@ -16,7 +16,7 @@ from lmsdet.runtime.pipeline import Pipeline
 class Detector(Pipeline):
     """Runs a zoo name, a `.tflite`, `.onnx` or `.keras` file, a SavedModel or a Keras model.
 
-    A zoo name runs its int8 file. That, `.tflite` and `.onnx` need no TensorFlow. `threads` defaults to
+    A zoo name runs its int8 file, if it has one. That, `.tflite` and `.onnx` need no TensorFlow. `threads` defaults to
     the number of cores, 4 at most. One detector may be called from several threads.
     """
 
@@ -34,8 +34,8 @@ def _open_engine(model: Any, threads: int) -> Engine:
 
         return SavedModelEngine(Path(model))
     if is_name(model):
-        model = read_card(model).int8
-    if not isinstance(model, str | os.PathLike) or Path(model).suffix == ".keras":
+        model = read_card(model).int8 or model
+    if not isinstance(model, str | os.PathLike) or is_name(model) or Path(model).suffix == ".keras":
         return KerasEngine(as_model(model))
     path = Path(model)
     with opening_model(path):  # a file is read, not mapped, so a new export over it can't change a running detector

@@ -58,7 +58,7 @@ def export(
 ) -> Export:  # fmt: skip
     """Write a Keras model, a `.keras` file or a zoo name as `.tflite`, as `.onnx`, or for a `target`.
 
-    `int8` is the set to calibrate on; for a zoo name, True takes its shipped file. `target` is `frigate`,
+    `int8` is the set to calibrate on; True takes the file that a zoo name ships. `target` is `frigate`,
     `mediapipe`, `jetson` or `tftrt`. mAP before and after is measured on `data`, else on `int8`: on its
     validation split if it has one, and on 500 pictures at most. `measure=False` saves that time. `qat` and
     `sparsity` fine-tune for `steps` first.
@@ -66,11 +66,12 @@ def export(
     path, calibration = Path(path), _split(int8, "train") if isinstance(int8, Dataset) else None
     plan = Plan(path, target, bool(int8) or isinstance(int8, Dataset), float16, calibration, qat, sparsity, steps)
     card = read_card(model) if is_name(model) and plan.takes_shipped_file else None
-    if plan.takes_shipped_file and not card:
+    shipped = card.int8 if card else None
+    if plan.takes_shipped_file and not shipped:
         raise ModelError(
             "This export is int8, which needs pictures to calibrate on. Give them: int8=data, or --int8 DATA."
         )
-    source = card.int8 if card else as_model(model)
+    source = shipped or as_model(model)
     before = Detector(source)
     pictures = _check_pictures(before.spec, calibration)
     scored = data

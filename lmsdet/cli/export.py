@@ -16,7 +16,7 @@ from lmsdet.cli.data_options import Read, dataset_options
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
     "--int8", metavar="DATA", is_flag=False, flag_value="",
-    help="Full int8, calibrated on DATA. A zoo name needs no DATA: its shipped file is taken.",
+    help="Full int8, calibrated on DATA. A zoo model that ships an int8 file needs no DATA.",
 )  # fmt: skip
 @click.option("--float16", is_flag=True, help="Half the size of float32, at its speed.")
 @click.option("--for", "target", type=click.Choice(["frigate", "mediapipe", "jetson", "tftrt"], case_sensitive=False))

@@ -18,10 +18,11 @@ def command(name: str | None, as_json: bool) -> None:
         facts = [{"name": card.name, **card.facts} for card in cards]
         click.echo(json.dumps(facts[0] if name else facts, indent=None if as_json else 2))
         return
-    click.echo(f"{'name':15}{'input':>9}{'classes':>9}{'int8 MiB':>10}{'int8 mAP':>10}  tested on")
+    click.echo(f"{'name':17}{'input':>8}{'classes':>9}{'runs in':>9}{'MiB':>6}{'mAP':>6}  tested on")
     for card in cards:
         size, figures = "x".join(map(str, card.facts["size"])), card.facts["figures"]
+        mib = (card.int8 or card.weights).stat().st_size / 2**20
         click.echo(
-            f"{card.name:15}{size:>9}{len(card.facts['classes']):9}{card.int8.stat().st_size / 2**20:10.1f}"
-            f"{100 * figures['int8']['map']:10.1f}  {figures['data']}"
+            f"{card.name:17}{size:>8}{len(card.facts['classes']):9}{card.precision:>9}{mib:6.1f}"
+            f"{100 * figures[card.precision]['map']:6.1f}  {figures['data']}"
         )

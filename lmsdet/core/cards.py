@@ -23,8 +23,14 @@ class Card:
         return ZOO / self.name / "weights.npz"
 
     @property
-    def int8(self) -> Path:
-        return ZOO / self.name / "int8.tflite"
+    def int8(self) -> Path | None:
+        """None for a model so large that the package has room for its weights alone."""
+        return ZOO / self.name / "int8.tflite" if self.precision == "int8" else None
+
+    @property
+    def precision(self) -> str:
+        """What `Detector(name)` runs, and the key of its figures: `int8` or `float`."""
+        return self.facts.get("precision", "int8")
 
 
 def zoo_names() -> list[str]:

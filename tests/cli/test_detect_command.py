@@ -8,7 +8,7 @@ import lmsdet
 from lmsdet.cli import lmsdet as group
 from lmsdet.core.images import SAMPLE
 
-ZOO = ["driver-phone", "lms-dn", "lms-fast", "rail-intrusion"]
+ZOO = ["driver-phone", "fused-ssd-pruned", "lms-dn", "lms-fast", "rail-intrusion"]
 
 
 def invoke(*arguments):

@@ -90,6 +90,12 @@ def test_a_wrong_request_is_refused(fitted, tmp_path, name, options, cause):
         lmsdet.export(fitted[0], tmp_path / name, **options)
 
 
+@pytest.mark.parametrize("options", [{"int8": True}, {"target": "frigate"}])
+def test_a_zoo_model_with_no_int8_file_asks_for_pictures(tmp_path, options):
+    with pytest.raises(lmsdet.LmsdetError, match="pictures to calibrate on"):
+        lmsdet.export("fused-ssd-pruned", tmp_path / "m.tflite", **options)
+
+
 def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet):
     done = run_lmsdet("export", "lms-fast", tmp_path / "m.tflite", "--for", "frigate", "--json")
     assert done.returncode == 0 and done.stderr == ""

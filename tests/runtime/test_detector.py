@@ -8,24 +8,24 @@ from PIL import Image
 
 import lmsdet
 from lmsdet.core.boxes import iou
-from lmsdet.core.cards import read_card, zoo_names
+from lmsdet.core.cards import ZOO, read_card, zoo_names
 from lmsdet.core.images import SAMPLE
 
 ASTRONAUT = np.array([20.0, 15, 365, 512])
 
 
 @pytest.mark.parametrize("name", zoo_names())
-def test_a_zoo_model_s_card_and_two_files_agree(name):
-    model, facts = lmsdet.zoo.load(name), read_card(name).facts
-    small, full = lmsdet.Detector(name)(SAMPLE, 0.02), model.detect(SAMPLE, 0.02)
+def test_a_zoo_model_s_card_and_files_agree(name):
+    model, facts, detector = lmsdet.zoo.load(name), read_card(name).facts, lmsdet.Detector(name)
+    small, full = detector(SAMPLE, 0.02), model.detect(SAMPLE, 0.02)
     assert iou(small.boxes[:3], full.boxes[0]).max() > 0.6
     assert abs(small.scores[0] - full.scores[0]) < 0.1
-    assert lmsdet.Detector(name).spec == model.spec
+    assert detector.spec == model.spec
     assert (facts["classes"], facts["size"]) == (list(model.spec.classes), list(model.spec.size))
 
 
-@pytest.mark.parametrize("name", ["lms-dn", "lms-fast", "rail-intrusion"])
-def test_a_zoo_model_that_knows_people_finds_the_astronaut_in_int8_and_in_keras(name):
+@pytest.mark.parametrize("name", ["fused-ssd-pruned", "lms-dn", "lms-fast", "rail-intrusion"])
+def test_a_zoo_model_that_knows_people_finds_the_astronaut_by_name_and_in_keras(name):
     detector = lmsdet.Detector(name)
     width, height = detector.spec.size  # the square picture gets a margin, to be a frame of the input's shape
     frame = np.pad(np.asarray(Image.open(SAMPLE)), ((0, 0), (0, 512 * (width - height) // height), (0, 0)))
@@ -33,6 +33,10 @@ def test_a_zoo_model_that_knows_people_finds_the_astronaut_in_int8_and_in_keras(
     for found in (detector(frame, score), lmsdet.zoo.load(name).detect(frame, score)):
         assert found.names[0] == "person"
         assert iou(found.boxes[0], ASTRONAUT) > 0.6
+
+
+def test_the_zoo_keeps_within_its_48_mib():
+    assert sum(file.stat().st_size for file in ZOO.glob("*/*")) <= 48 * 2**20
 
 
 def test_boxes_are_in_the_pixels_of_the_picture_as_given(tmp_path):
