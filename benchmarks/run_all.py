@@ -78,24 +78,25 @@ def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path)
     trained, size = base in zoo_names(), int(side) if side else None
     model = lmsdet.zoo.load(base, size=size) if trained else lmsdet.zoo.build(base, VOC, False, size=size)
     knows_voc = trained and list(model.spec.classes) == VOC
-    shipped, entries = read_card(base).int8 if trained and not size else None, []
+    shipped = read_card(base).int8 if trained and not size else None
+    entries = []
     for runtime in runtimes or RUNTIMES:
         click.echo(f"Exporting {name} for {RUNTIMES[runtime]}", err=True)
         path = folder / f"{name}-{runtime}{ {'onnx': '.onnx', 'saved': ''}.get(runtime, '.tflite') }"
-        sound = trained
         if runtime != "int8":
             lmsdet.export(model, path, target="tftrt" if runtime == "saved" else None)
         elif shipped:
             path.write_bytes(shipped.read_bytes())
         elif trained and data:
             lmsdet.export(model, path, lmsdet.read_dataset(data), measure=False)
+        elif trained and size:
+            raise click.UsageError(f"{name} in int8 needs --calibrate.")
         else:
             path.write_bytes(uncalibrated_int8(model))
-            sound = False
         facts = {"parameters": model.count_params(), "multiply_adds": int(cost(model, {})[1])}
         if runtime == "int8" and name in zoo_names() and knows_voc:  # until --voc measures it afresh
             facts["VOC mAP"] = read_card(name).facts["figures"]["int8"]["map"]
-        entries.append(Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc and sound, facts=facts))
+        entries.append(Entry(name, RUNTIMES[runtime], "ours", [path], knows_voc and bool(shipped or data), facts=facts))
     return entries
 
 

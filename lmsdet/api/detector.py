@@ -34,8 +34,8 @@ def _open_engine(model: Any, threads: int) -> Engine:
 
         return SavedModelEngine(Path(model))
     if is_name(model):
-        model = read_card(model).int8 or model
-    if not isinstance(model, str | os.PathLike) or is_name(model) or Path(model).suffix == ".keras":
+        model = read_card(model).int8 or as_model(model)
+    if not isinstance(model, str | os.PathLike) or Path(model).suffix == ".keras":
         return KerasEngine(as_model(model))
     path = Path(model)
     with opening_model(path):  # a file is read, not mapped, so a new export over it can't change a running detector
