@@ -123,9 +123,7 @@ class DetectionModel(keras.Model):
             return super().evaluate(x, *args, **options)
         return {name.removeprefix("val_"): value for name, value in validate(self, x).items()}
 
-    def adapted(
-        self, classes: Sequence[str] | None = None, size: Size | None = None, **fields: Any
-    ) -> "DetectionModel":
+    def adapted(self, classes: Sequence[str] | None = None, size: Size | None = None, **fields: Any) -> DetectionModel:
         """A copy with other classes, size or `fields` of its spec, which keeps every weight that still applies."""
         fields["classes"] = None if classes is None else as_classes(classes)
         fields["size"] = None if size is None else as_size(size)
@@ -151,7 +149,7 @@ class DetectionModel(keras.Model):
         return {"spec": self.spec.to_json()}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "DetectionModel":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> DetectionModel:
         return cls(ModelSpec.from_json(config["spec"]))
 
 

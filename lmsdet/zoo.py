@@ -1,5 +1,7 @@
 """Trained detectors by name, and untrained ones by architecture."""
 
+from __future__ import annotations  # so that `help` can read signatures that name the Keras model
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -20,7 +22,7 @@ def cards() -> list[Card]:
 
 def load(
     name: str, classes: Sequence[str] | None = None, size: Size | None = None, *, greyscale: bool | None = None
-) -> "DetectionModel":
+) -> DetectionModel:
     """A trained model. It needs no network.
 
     With `classes` it keeps what it knows of those, and has the rest to learn. `size` is another input
@@ -41,7 +43,7 @@ def load(
 def build(
     architecture: str, classes: Sequence[str], pretrained: bool = True, *,
     size: Size | None = None, objective: str | None = None, greyscale: bool = False,
-) -> "DetectionModel":  # fmt: skip
+) -> DetectionModel:  # fmt: skip
     """An untrained detector. `pretrained` loads its backbone's ImageNet weights from huggingface.co."""
     from lmsdet.model import DetectionModel
     from lmsdet.networks import imagenet
@@ -55,7 +57,7 @@ def build(
     return model
 
 
-def write_weights(model: "DetectionModel", path: StrPath) -> None:
+def write_weights(model: DetectionModel, path: StrPath) -> None:
     """The zoo's own format: float16 kernels. Vectors stay float32, as a variance can pass float16's range."""
     arrays = {key: v.numpy().astype(np.float16 if v.ndim > 1 else np.float32) for key, v in model.named_weights.items()}
     with replacing(path) as scratch:

@@ -1,6 +1,7 @@
 """The package's layers: which part may import which, and what may import Keras."""
 
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -50,3 +51,10 @@ def test_help_loads_not_even_numpy():
     loaded = loaded_after("from lmsdet.cli import lmsdet as group; group(['--help'], standalone_mode=False)")
     assert "lmsdet.cli.train" in loaded
     assert "numpy" not in loaded
+
+
+def test_every_public_function_has_a_signature_that_help_can_read():
+    """Annotations are evaluated when they are read, which fails on a name that was imported for type checks only."""
+    members = [getattr(lmsdet, name) for name in dir(lmsdet)] + list(vars(lmsdet.zoo).values())
+    signatures = [inspect.signature(member) for member in members if inspect.isfunction(member)]
+    assert any("DetectionModel" in str(signature) for signature in signatures)

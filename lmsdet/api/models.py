@@ -1,5 +1,7 @@
 """From a name or a path to a Keras model."""
 
+from __future__ import annotations  # so that `help` can read signatures that name the Keras model
+
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +19,7 @@ def is_name(model: Any) -> bool:
     return isinstance(model, str) and Path(model).name == model and "." not in model
 
 
-def load(path: StrPath) -> "DetectionModel":
+def load(path: StrPath) -> DetectionModel:
     """Reopen a `.keras` file, or load a zoo model by name. No code in a file can run."""
     if is_name(path):
         return zoo.load(str(path))
@@ -30,7 +32,7 @@ def load(path: StrPath) -> "DetectionModel":
     return load_model(path)
 
 
-def as_model(model: "StrPath | DetectionModel") -> "DetectionModel":
+def as_model(model: StrPath | DetectionModel) -> DetectionModel:
     if isinstance(model, str | os.PathLike):
         return load(model)
     if not hasattr(model, "named_weights"):

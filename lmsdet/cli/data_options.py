@@ -47,7 +47,7 @@ def dataset_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_reader
 
 
-def choose_split(dataset: "Dataset", split: str | None = None) -> tuple[str, "Dataset"]:
+def choose_split(dataset: Dataset, split: str | None = None) -> tuple[str, Dataset]:
     """The name and pictures of the split to score on: `split` if given, else test, else val, else all. Says which."""
     from lmsdet.data.tree import split_named
 

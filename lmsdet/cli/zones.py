@@ -29,7 +29,7 @@ def cameras(function: Callable[..., None]) -> Callable[..., None]:
     return source(zone(config(function)))
 
 
-def configure(sources: tuple[str, ...], outlines: tuple[str, ...], config: str | None, **settings: Any) -> "Config":
+def configure(sources: tuple[str, ...], outlines: tuple[str, ...], config: str | None, **settings: Any) -> Config:
     from lmsdet.video.config import make_config
 
     if len(sources) > 1:

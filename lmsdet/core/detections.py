@@ -43,12 +43,12 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, index: Any) -> "Detections":
+    def __getitem__(self, index: Any) -> Detections:
         rows = np.atleast_1d(np.arange(len(self))[index])
         return replace(self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows])
 
     def __iter__(self) -> Iterator[Detection]:
-        return map(Detection, self.names, self.scores.tolist(), map(tuple, self.boxes.tolist()))
+        return map(Detection, self.names, self.scores.tolist(), map(tuple, self.boxes.tolist()), strict=False)
 
     def __repr__(self) -> str:
         return f"Detections({', '.join(f'{name} {score:.2f}' for name, score, _ in self)})"

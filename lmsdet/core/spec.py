@@ -61,7 +61,7 @@ class ModelSpec:
         return json.dumps({"format": FORMAT, **asdict(self)})
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "ModelSpec":
+    def from_json(cls, text: str | bytes) -> ModelSpec:
         """Raises ValueError, KeyError or TypeError if `text` is no spec."""
         fields = {key: _as_tuples(value) for key, value in dict(json.loads(text)).items()}
         version = fields.pop("format")

@@ -4,18 +4,14 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def core_count() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
+def ahead[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result]:
     """`map` on `threads` threads. Unlike an executor's own, it takes items only a little before they are wanted."""
     pool, pending = ThreadPoolExecutor(threads), deque[Future[Result]]()
     try:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from lmsdet.data.problems import Problem, Unusable
 
 MAX_BOXES = 20_000  # a picture; the densest crowd and aerial sets stay under it
 SPLITS = ("train", "val", "test")
-Row = TypeVar("Row")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -78,7 +77,7 @@ class Collector:
         for name in classes:
             self._label(name)
 
-    def parse(
+    def parse[Row](
         self, path: Path, rows: Sequence[tuple[int | None, Row]], parse: Callable[[Row], Box]
     ) -> list[tuple[int | None, Box]]:
         """The box of each numbered row that can be used."""

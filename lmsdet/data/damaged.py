@@ -3,14 +3,12 @@
 import functools
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from lmsdet.core.errors import ImageError
 
-Result = TypeVar("Result")
 
-
-def unless_damaged(work: Callable[..., Result], *arguments: Any) -> Result | None:
+def unless_damaged[Result](work: Callable[..., Result], *arguments: Any) -> Result | None:
     """The result of `work`, or None if it met a picture that can't be read. Each such picture is reported once."""
     try:
         return work(*arguments)

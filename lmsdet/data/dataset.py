@@ -64,7 +64,7 @@ class Dataset:
     def __iter__(self) -> Iterator[Sample]:
         return chain.from_iterable(self.splits.values())
 
-    def __getitem__(self, split: str) -> "Dataset":
+    def __getitem__(self, split: str) -> Dataset:
         if split not in self.splits:
             raise DatasetError(f"This set has no split {split!r}. It has: {', '.join(self.splits)}.")
         return Dataset(self.classes, {split: self.splits[split]}, self.problems)
@@ -73,20 +73,20 @@ class Dataset:
         sizes = [f"{name}={len(samples)}" for name, samples in self.splits.items()]
         return f"Dataset({', '.join([*sizes, f'classes={self.classes}'])})"
 
-    def __add__(self, other: "Dataset") -> "Dataset":
+    def __add__(self, other: Dataset) -> Dataset:
         """Joined split by split. Classes of one name are one class; new names follow this set's."""
         classes = tuple(dict.fromkeys(self.classes + other.classes))
         added = other._relabelled(other.classes, classes).splits
         splits = {name: [*self.splits.get(name, ()), *added.get(name, ())] for name in self.splits | added}
         return Dataset(classes, splits, self.problems + other.problems)
 
-    def rename(self, names: Mapping[str, str]) -> "Dataset":
+    def rename(self, names: Mapping[str, str]) -> Dataset:
         """With classes renamed, old to new. Classes that end with the same name are merged."""
         changes = dict(zip(self._places(names), names.values(), strict=True))
         renamed = [changes.get(place, name) for place, name in enumerate(self.classes)]
         return self._relabelled(renamed, tuple(dict.fromkeys(renamed)))
 
-    def pick(self, classes: Iterable[str]) -> "Dataset":
+    def pick(self, classes: Iterable[str]) -> Dataset:
         """With only these classes, in this order. Every picture stays, and other objects become background."""
         picked = dict.fromkeys(self.classes[place] for place in self._places(as_classes(classes)))
         return self._relabelled(self.classes, tuple(picked))
@@ -98,7 +98,7 @@ class Dataset:
             raise DatasetError(f"This set has no class {', '.join(unknown)}. It has: {', '.join(self.classes)}.")
         return [places[name] for name in names]
 
-    def _relabelled(self, names: Sequence[str], classes: tuple[str, ...]) -> "Dataset":
+    def _relabelled(self, names: Sequence[str], classes: tuple[str, ...]) -> Dataset:
         """Class i is now called `names[i]`, and is dropped if that is not among `classes`."""
         places = {name: place for place, name in enumerate(classes)}
         table = np.array([*(places.get(name, _DROPPED) for name in names), ANY_CLASS])  # ANY_CLASS indexes the last

@@ -41,7 +41,7 @@ def _are_kitti(files: Sequence[Path]) -> bool:
 def _box(fields: list[str]) -> Box:
     if len(fields) not in WIDTHS:
         raise Unusable(f"has {len(fields)} columns, but a KITTI row has 15. A class name can't hold spaces.")
-    truncation, occlusion, _, x1, y1, x2, y2 = map(number, fields[1:], COLUMNS)
+    truncation, occlusion, _, x1, y1, x2, y2 = map(number, fields[1:], COLUMNS, strict=False)
     if fields[0].lower() == "dontcare":
         return Box("", (x1, y1, x2, y2), region=True)
     return Box(class_name(fields[0]), (x1, y1, x2, y2), truncation=truncation, occlusion=occlusion)

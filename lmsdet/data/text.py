@@ -43,7 +43,7 @@ def number(value: object, what: str) -> float:
     try:
         if isinstance(value, str | int | float) and math.isfinite(result := float(value)):
             return result
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise Unusable(f"{what} is missing." if value in (None, "") else f"{what} is {value!r:.40}, not a number.")
 

@@ -66,7 +66,7 @@ class Report:
     sweep: dict[float, Counts]
     judge: Judge
     problems: tuple[Problem, ...] = ()
-    conditions: Mapping[str, "Report"] = field(default_factory=dict)
+    conditions: Mapping[str, Report] = field(default_factory=dict)
 
     @property
     def recommended_score(self) -> float | None:

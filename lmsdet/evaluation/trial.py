@@ -22,7 +22,7 @@ class Boxes(NamedTuple):
     labels: np.ndarray
     corners: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Boxes":
+    def take(self, rows: np.ndarray) -> Boxes:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return Boxes(*(column.take(rows, 0) for column in self))  # several times faster than indexing
 
@@ -34,10 +34,10 @@ class Pairs(NamedTuple):
     second: np.ndarray
     overlap: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Pairs":
+    def take(self, rows: np.ndarray) -> Pairs:
         return Pairs(*(column[rows] for column in self))
 
-    def best(self) -> "Pairs":
+    def best(self) -> Pairs:
         """Each first box's largest overlap; of equals, the earliest."""
         order = np.lexsort((-self.overlap, self.first))
         return self.take(order[np.unique(self.first[order], return_index=True)[1]])

@@ -45,5 +45,5 @@ class SavedModelEngine:
         outputs = self._loaded.signatures["serving_default"](image=tf.constant(pixels[None], tf.float32))
         return Raw(outputs["offsets"].numpy()[0]), Raw(outputs["logits"].numpy()[0])
 
-    def single_threaded(self) -> "SavedModelEngine":
+    def single_threaded(self) -> SavedModelEngine:
         return self  # TensorFlow's threads are the process's

@@ -19,7 +19,7 @@ class Engine(Protocol):
     def run(self, pixels: np.ndarray) -> Outputs:
         """uint8 RGB at `spec.size` -> its outputs for every anchor. Safe on several threads."""
 
-    def single_threaded(self) -> "Engine":
+    def single_threaded(self) -> Engine:
         """An engine of its own for one of several workers, which keep the cores busier than one engine's threads."""
 
 
@@ -39,5 +39,5 @@ class KerasEngine:
             outputs = self.model.predict_on_batch(batch.repeat(2, 0) if twice else batch)
         return {name: values[: len(batch)].astype(np.float32, copy=False) for name, values in outputs.items()}
 
-    def single_threaded(self) -> "KerasEngine":
+    def single_threaded(self) -> KerasEngine:
         return self  # the back end's threads are the process's

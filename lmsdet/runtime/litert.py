@@ -34,5 +34,5 @@ class LiteRTEngine:
         table = (labels[found, None] == np.arange(len(self.spec.classes))) * scores[found, None]
         return Decoded(boxes[found, [1, 0, 3, 2]] * np.array(self.spec.size * 2, np.float32), table)
 
-    def single_threaded(self) -> "LiteRTEngine":
+    def single_threaded(self) -> LiteRTEngine:
         return LiteRTEngine(self._content, 1)

@@ -24,6 +24,6 @@ class OnnxEngine:
         where, what = self._session.run(names, {"image": pixels[None].astype(np.float32)})
         return Decoded(where[0], what[0]) if self._decoded else (Raw(where[0]), Raw(what[0]))
 
-    def single_threaded(self) -> "OnnxEngine":
+    def single_threaded(self) -> OnnxEngine:
         on_cpu = len(self._session.get_providers()) == 1
         return OnnxEngine(self._content, 1) if on_cpu else self

@@ -21,7 +21,7 @@ class Team:
     has_bfloat16: bool = False
 
     @classmethod
-    def find(cls) -> "Team":
+    def find(cls) -> Team:
         if keras.backend.backend() != "jax":
             return cls()
         import jax

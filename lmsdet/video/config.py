@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -11,8 +11,6 @@ from lmsdet.core.errors import LmsdetError
 from lmsdet.core.files import StrPath
 from lmsdet.video.addresses import redact
 from lmsdet.video.settings import Camera, Config, Settings, Shared
-
-Kind = TypeVar("Kind", bound=Settings)
 
 MAX_BYTES = 2**20
 REWORDED = {
@@ -48,7 +46,7 @@ def make_config(source: Any = None, file: StrPath | None = None, **settings: Any
     return checked(Config, _read(Path(file)), Path(file)).model_copy(update=shared)
 
 
-def checked(kind: type[Kind], given: Any, file: Path | None = None) -> Kind:
+def checked[Kind: Settings](kind: type[Kind], given: Any, file: Path | None = None) -> Kind:
     """Validate what a user wrote, in `file` if any."""
     try:
         return kind.model_validate(given, context=file and file.parent)

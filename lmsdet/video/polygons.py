@@ -19,7 +19,7 @@ def parse_polygon(given: Any) -> Polygon:
     """From "x,y,x,y,...", a flat list of numbers, or a list of pairs. Raises a ValueError that names the remedy."""
     try:
         numbers = np.array(re.findall(r"[^\s,;()\[\]]+", given) if isinstance(given, str) else given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.empty(0)
     if numbers.shape[1:] not in ((), (2,)) or numbers.size % 2 or not 3 <= numbers.size // 2 <= MAX_POINTS:
         raise ValueError(f"Give 3 to {MAX_POINTS} corners as x,y,x,y,..., such as 0,0.5,1,0.5,1,1,0,1.")

@@ -93,7 +93,7 @@ class Settings(BaseModel):
         """The settings that were not left to their defaults."""
         return {key: getattr(self, key) for key in self.model_fields_set}
 
-    def inheriting(self, parent: "Settings") -> Self:
+    def inheriting(self, parent: Settings) -> Self:
         unset = type(self).model_fields.keys() - self.model_fields_set
         return self.model_copy(update={key: value for key, value in parent.given().items() if key in unset})
 
