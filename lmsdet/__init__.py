@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lmsdet.api.detector import Detector as Detector
     from lmsdet.api.evaluate import evaluate as evaluate
     from lmsdet.api.export import export as export
+    from lmsdet.api.label import label as label
     from lmsdet.api.models import load as load
     from lmsdet.api.prune import prune as prune
     from lmsdet.api.watch import watch as watch
@@ -37,6 +38,7 @@ _HOMES = {
     "average": "api.average",
     "evaluate": "api.evaluate",
     "export": "api.export",
+    "label": "api.label",
     "load": "api.models",
     "prune": "api.prune",
     "prune_once": "pruning.cut",

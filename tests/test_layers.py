@@ -8,8 +8,8 @@ from pathlib import Path
 
 import lmsdet
 
-ORDER = ["core", "data", "runtime", "evaluation", "video", "networks", "training", "model", "pruning", "callbacks",
-         "exporters", "zoo", "api", "cli"]  # fmt: skip
+ORDER = ["core", "data", "runtime", "evaluation", "video", "labelling", "networks", "training", "model", "pruning",
+         "callbacks", "exporters", "zoo", "api", "cli"]  # fmt: skip
 HEAVY = {"keras", "tensorflow", "jax"}
 
 

@@ -17,7 +17,7 @@ from lmsdet.core.files import StrPath, replacing
 from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data import Dataset
-from lmsdet.data.dataset import match_names
+from lmsdet.data.class_names import match_names
 from lmsdet.exporters.check import compare
 from lmsdet.exporters.plan import Plan
 

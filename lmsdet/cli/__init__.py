@@ -10,7 +10,20 @@ import click
 from lmsdet import __version__
 from lmsdet.core.errors import LmsdetError
 
-COMMANDS = ("zoo", "detect", "check", "frames", "train", "average", "evaluate", "prune", "export", "watch", "zones")
+COMMANDS = (
+    "zoo",
+    "detect",
+    "check",
+    "frames",
+    "label",
+    "train",
+    "average",
+    "evaluate",
+    "prune",
+    "export",
+    "watch",
+    "zones",
+)
 
 
 class Commands(click.Group):

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
 Read = Callable[..., "Dataset"]
 
 
-def _names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[str] | None:
+def split_names(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> list[str] | None:
     return [name.strip() for value in values for name in value.split(",") if name.strip()] or None
 
 
 def _changes(ctx: click.Context, param: click.Parameter, values: Sequence[str]) -> dict[str, str]:
     changes = {}
-    for change in _names(ctx, param, values) or ():
+    for change in split_names(ctx, param, values) or ():
         old, _, new = (part.strip() for part in change.partition("="))
         if not old or not new:
             raise click.BadParameter(f"{change!r} is not OLD=NEW, such as Person_sitting=Pedestrian.")
@@ -31,7 +31,7 @@ def dataset_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of reading a set. The command gets `read`, which is `read_dataset` with them filled in."""
 
     @click.option(
-        "--classes", multiple=True, callback=_names, metavar="A,B", help="Keep only these classes, in this order."
+        "--classes", multiple=True, callback=split_names, metavar="A,B", help="Keep only these classes, in this order."
     )
     @click.option(
         "--rename", multiple=True, callback=_changes, metavar="OLD=NEW",

@@ -8,27 +8,23 @@ import click
 
 from lmsdet.cli import options
 
-EVERY = 5
-
 
 @click.command(short_help="Save frames of videos as pictures to label.")
 @click.argument("videos", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The pictures' folder.")
-@click.option("--every", type=click.IntRange(1, 10**9), metavar="N", help=f"Save one frame in N.  [default: {EVERY}]")
-@click.option("--fps", type=float, help="Save this many frames a second, instead of --every.")
+@options.every
+@options.fps
 @options.as_json
 def command(videos: tuple[Path, ...], out: Path, every: int | None, fps: float | None, as_json: bool) -> None:
     """Save frames of the VIDEOS files as OUT/NAME_MILLISECONDS.jpg. No picture is overwritten."""
     from tqdm import tqdm
 
-    from lmsdet.data.frames import save_frames
+    from lmsdet.data.frames import EVERY, save_frames
     from lmsdet.video.addresses import Source
     from lmsdet.video.frames import Video
 
     if every and fps is not None:
         raise click.UsageError("Give --every or --fps, not both.")
-    if fps is not None and not 0 < fps <= 1000:
-        raise click.BadParameter("Give a rate above 0 and up to 1000.", param_hint="--fps")
     if len({path.stem.casefold() for path in videos}) < len(videos):
         raise click.UsageError(
             "Two of the videos have the same name, and so would their frames. Give each its own --out."

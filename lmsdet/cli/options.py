@@ -16,6 +16,10 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the result
 run_folder = click.option(
     "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The run's folder."
 )
+every = click.option("--every", type=click.IntRange(1, 10**9), metavar="N", help="Take one frame in N.  [default: 5]")
+fps = click.option(
+    "--fps", type=click.FloatRange(0, 1000, min_open=True), help="Take this many frames a second, instead of --every."
+)
 batch_size = click.option("--batch-size", type=click.IntRange(2), help="[default: 16; 8 for a small set]")
 mixed_precision = click.option(
     "--mixed-precision/--no-mixed-precision",

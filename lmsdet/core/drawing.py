@@ -7,10 +7,13 @@ import numpy as np
 from PIL import Image
 
 GOLDEN = 0.618034  # steps of hue that keep any number of classes apart
+GREY = -1  # the label of a box that is no object
 
 
 def class_colour(label: int) -> tuple[int, ...]:
     """A light RGB colour, on which black text reads well."""
+    if label == GREY:
+        return (190, 190, 190)
     return tuple(round(255 * v) for v in colorsys.hsv_to_rgb((0.13 + label * GOLDEN) % 1, 0.65, 1))
 
 

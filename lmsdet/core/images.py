@@ -14,6 +14,7 @@ from lmsdet.core.files import StrPath, replacing
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"})
 SAMPLE = Path(__file__).parents[1] / "sample.jpg"  # Eileen Collins, by NASA; public domain
 MAX_PIXELS = 120_000_000
+JPEG_QUALITY = 92
 MAX_BYTES = 512 * 2**20
 QUARTER_TURNS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 REDUCTIONS = {8: cv2.IMREAD_REDUCED_GRAYSCALE_8, 4: cv2.IMREAD_REDUCED_GRAYSCALE_4, 2: cv2.IMREAD_REDUCED_GRAYSCALE_2}
@@ -127,4 +128,4 @@ def to_input(pixels: np.ndarray, size: tuple[int, int], greyscale: bool = False)
 def write_image(path: StrPath, pixels: np.ndarray) -> None:
     """Save in the format that the suffix names."""
     with replacing(path) as scratch:
-        Image.fromarray(pixels).save(scratch, quality=92)
+        Image.fromarray(pixels).save(scratch, quality=JPEG_QUALITY)

@@ -12,8 +12,9 @@ from tqdm import tqdm
 
 from lmsdet.core.errors import ImageError
 from lmsdet.core.threads import ahead, core_count
+from lmsdet.data.class_names import loosely
 from lmsdet.data.copies import group_copies
-from lmsdet.data.dataset import Dataset, Sample, loosely
+from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.data.problems import Problem, list_problems, printable
 from lmsdet.data.table import Table, percent
 

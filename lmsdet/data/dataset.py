@@ -1,7 +1,5 @@
 """`Dataset` and `Sample`: labelled pictures, whatever format they came from."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -12,6 +10,7 @@ import numpy as np
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.images import Picture, read_image
 from lmsdet.core.spec import as_classes
+from lmsdet.data.class_names import match_names
 from lmsdet.data.problems import Problem
 
 ANY_CLASS = -1  # the label of a region that hides objects of every class
@@ -114,18 +113,3 @@ def _relabel(sample: Sample, table: np.ndarray) -> Sample:
         crowds = table[sample.region_labels]
         changes |= {"regions": sample.regions[crowds != _DROPPED], "region_labels": crowds[crowds != _DROPPED]}
     return replace(sample, labels=labels[keep], **changes)
-
-
-def loosely(name: str) -> str:
-    """What near-twin names share: `Traffic_Light` and `traffic light` give the same."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def match_names(names: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
-    """The place in `classes` of each name that is there: as it is spelt, else of its only near twin."""
-    exact = {name: place for place, name in enumerate(classes)}
-    twins: dict[str, list[int]] = {}
-    for name, place in exact.items():
-        twins.setdefault(loosely(name), []).append(place)
-    found = {name: [exact[name]] if name in exact else twins.get(loosely(name), []) for name in names}
-    return {name: places[0] for name, places in found.items() if len(places) == 1}

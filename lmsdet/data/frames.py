@@ -10,10 +10,16 @@ import numpy as np
 from lmsdet.core.files import StrPath
 from lmsdet.core.images import write_image
 
+EVERY = 5  # by default, one frame in this many is taken
+
 
 class Saved(NamedTuple):
     written: list[Path]
     kept: list[Path]  # were there already
+
+
+def frame_name(video: str, seconds: float) -> str:
+    return f"{video}_{round(1000 * seconds):08d}.jpg"
 
 
 def save_frames(frames: Iterable[tuple[np.ndarray, float]], folder: StrPath, name: str, every: int = 1) -> Saved:
@@ -23,7 +29,7 @@ def save_frames(frames: Iterable[tuple[np.ndarray, float]], folder: StrPath, nam
     """
     saved = Saved([], [])
     for pixels, seconds in islice(frames, 0, None, every):
-        path = Path(folder, f"{name}_{round(1000 * seconds):08d}.jpg")
+        path = Path(folder, frame_name(name, seconds))
         if path.exists():
             saved.kept.append(path)
         else:

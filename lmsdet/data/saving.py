@@ -10,7 +10,7 @@ from lmsdet.core.detections import Detections
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.files import StrPath, replacing
 from lmsdet.core.images import read_header
-from lmsdet.data.dataset import match_names
+from lmsdet.data.class_names import match_names
 from lmsdet.data.tree import with_labels
 from lmsdet.data.yolo import read_names
 

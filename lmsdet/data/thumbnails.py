@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from lmsdet.core.drawing import draw_boxes
+from lmsdet.core.drawing import GREY, draw_boxes
 from lmsdet.core.errors import ImageError
 from lmsdet.data.dataset import Dataset, Sample
 
@@ -24,7 +24,10 @@ def thumbnail(
 
 
 def contact_sheet(dataset: Dataset) -> Image.Image:
-    """Pictures with their labels as they were read: one of each class, as far as there is room, then a seeded draw."""
+    """Pictures with their labels as they were read: one of each class, as far as there is room, then a seeded draw.
+
+    Ignored regions are grey.
+    """
     samples = list(dataset)
     shuffled = [samples[place] for place in np.random.default_rng(0).permutation(len(samples))]
     examples = {label: sample for sample in shuffled for label in sample.labels.tolist()}
@@ -36,8 +39,10 @@ def contact_sheet(dataset: Dataset) -> Image.Image:
     for place, sample in enumerate(chosen):
         first = set(np.unique(sample.labels, return_index=True)[1].tolist())  # a caption a class keeps crowds legible
         captions = [dataset.classes[label] if row in first else "" for row, label in enumerate(sample.labels)]
+        boxes = np.concatenate([sample.boxes, sample.regions])
+        colours = np.concatenate([sample.labels, np.full(len(sample.regions), GREY)])
         try:
-            drawn = thumbnail(sample, cell, sample.boxes, sample.labels, captions)
+            drawn = thumbnail(sample, cell, boxes, colours, captions + [""] * len(sample.regions))
         except ImageError:
             continue  # an empty cell; the check lists the cause
         corner = step * (place % columns, place // columns) + np.subtract(cell, drawn.size) // 2

@@ -13,6 +13,7 @@ from lmsdet.core.images import SUFFIXES, is_picture
 # Folders that say what kind of file they hold. A picture and its label have the same path but for these.
 ROLE = re.compile(r"(jpeg)?images?|imgs?|pictures|photos|labels?|annotations?|xmls?|(data_object_)?(image|label)_2")
 _SPLIT = re.compile(r"(?:obj_|images_|labels_)?(train|val|test)(?:ing|id|idation|val)?[ _-]?(?:\d*|set|data|images)")
+CONTACT_SHEET = "contact-sheet.jpg"  # `label` draws it beside a dataset, of which it is no part
 _TAIL = 3  # how many trailing parts of a path are compared, where the whole does not match
 
 Key = tuple[str, ...]
@@ -50,7 +51,7 @@ class Tree:
     def __init__(self, root: Path, files: Iterable[Path] | None = None) -> None:
         self.root = root
         self._files = list(walk(root) if files is None else files)
-        self.pictures = list(filter(is_picture, self._files))
+        self.pictures = [path for path in self._files if is_picture(path) and path.name != CONTACT_SHEET]
 
     def ending(self, *suffixes: str) -> list[Path]:
         return [path for path in self._files if path.name.lower().endswith(suffixes)]

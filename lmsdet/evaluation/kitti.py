@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmsdet.core.errors import DatasetError
-from lmsdet.data.dataset import loosely
+from lmsdet.data.class_names import loosely
 from lmsdet.evaluation.ranking import Scores
 from lmsdet.evaluation.trial import Pairs, Trial, overlapping
 

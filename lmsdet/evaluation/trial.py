@@ -9,7 +9,8 @@ import numpy as np
 from lmsdet.core import boxes as bx
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import DatasetError
-from lmsdet.data.dataset import ANY_CLASS, Dataset, Sample, match_names
+from lmsdet.data.class_names import match_names
+from lmsdet.data.dataset import ANY_CLASS, Dataset, Sample
 
 PAIRS_AT_ONCE = 50_000  # stays in the cache, and bounds the memory that crowded pictures take
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]

@@ -9,7 +9,7 @@ from keras import layers
 
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.dataset import match_names
+from lmsdet.data.class_names import match_names
 from lmsdet.networks.blocks import Builder
 from lmsdet.networks.necks import PYRAMID_WIDTH, Tap
 

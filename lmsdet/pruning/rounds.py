@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lmsdet.core.claims import check_same_run, claiming
 from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import replacing
 from lmsdet.data.dataset import Dataset
@@ -24,7 +25,7 @@ from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import validate
 from lmsdet.training.checkpoint import read_state
 from lmsdet.training.recipe import Recipe
-from lmsdet.training.run import CHECKPOINT, check_same_run, claiming, train
+from lmsdet.training.run import CHECKPOINT, train
 
 SURVEY_BATCHES, SURVEY_BATCH = 12, 4  # small, as a pass holds every map
 TRIAL_BATCHES = 3

@@ -12,7 +12,7 @@ from lmsdet.core.errors import ImageError
 from lmsdet.core.images import ImageLike, Picture, as_picture, to_input
 from lmsdet.core.threads import ahead
 from lmsdet.runtime import tiling
-from lmsdet.runtime.decoder import DEFAULT_SCORE, Decoder
+from lmsdet.runtime.decoder import DEFAULT_SCORE, NMS_IOU, Decoder
 from lmsdet.runtime.engines import Engine
 
 Reader = Callable[[Any, tuple[float, float] | None], Picture]  # as `as_picture` and `Sample.read`
@@ -73,7 +73,5 @@ class Pipeline:
         if not (self.spec.tile is not None if tile is None else tile):
             return look(*read(image, self.spec.size))
         pixels, frame = read(image, None)
-        side = tiling.tile_for(self.spec, frame)
-        windows = tiling.tile_windows(frame, side)
-        parts = [look(pixels[y1:y2, x1:x2], side) for x1, y1, x2, y2 in windows]
-        return tiling.merge(self.spec, look(pixels, frame), parts, windows, frame)
+        side, iou = tiling.tile_for(self.spec, frame), NMS_IOU[self.spec.objective]
+        return tiling.search(lambda part: look(part, (part.shape[1], part.shape[0])), pixels, side, iou)

@@ -1,14 +1,14 @@
 """Small objects in large frames: overlapping tiles beside the whole frame, merged into one result."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lmsdet.core import boxes as bx
 from lmsdet.core.detections import Detections
 from lmsdet.core.spec import ModelSpec
-from lmsdet.runtime.decoder import MAX_DETECTIONS, NMS_IOU, suppress
+from lmsdet.runtime.decoder import MAX_DETECTIONS, suppress
 
 OVERLAP = 0.2  # of a tile's side, at least; an object smaller than this is whole in some tile
 MOST_TILES = 6  # of a default grid
@@ -57,8 +57,18 @@ def _slack(windows: np.ndarray) -> np.ndarray:
     return EDGE * np.tile(windows[..., 2:] - windows[..., :2], 2)
 
 
+def search(
+    detect: Callable[[np.ndarray], Detections], pixels: np.ndarray, tile: tuple[int, int], iou: float
+) -> Detections:
+    """What `detect` finds in a whole frame and in its tiles. Boxes that overlap by more than `iou` are one object."""
+    frame = pixels.shape[1], pixels.shape[0]
+    windows = tile_windows(frame, tile)
+    parts = [detect(pixels[y1:y2, x1:x2]) for x1, y1, x2, y2 in windows]
+    return merge(detect(pixels), parts, windows, frame, iou)
+
+
 def merge(
-    spec: ModelSpec, whole: Detections, parts: Sequence[Detections], windows: np.ndarray, frame: tuple[int, int]
+    whole: Detections, parts: Sequence[Detections], windows: np.ndarray, frame: tuple[int, int], iou: float
 ) -> Detections:
     """Join what the whole frame and each of its `windows` showed. `parts` are in their own window's pixels.
 
@@ -73,7 +83,7 @@ def merge(
     cut = cut_by_seams(boxes, views, frame)
 
     def best_of(rows: np.ndarray) -> np.ndarray:
-        return rows[suppress(boxes[rows], scores[rows], labels[rows], NMS_IOU[spec.objective])][:MAX_DETECTIONS]
+        return rows[suppress(boxes[rows], scores[rows], labels[rows], iou)][:MAX_DETECTIONS]
 
     entire, pieces = best_of(np.flatnonzero(~cut)), np.flatnonzero(cut)
     pieces = pieces[np.argsort(-scores[pieces], kind="stable")][:MAX_DETECTIONS]
@@ -82,7 +92,7 @@ def merge(
     held &= (labels[pieces, None] == labels[entire]) & (scores[entire] >= RIVAL * scores[pieces, None])
     pieces = _join(pieces[~held.any(1)], boxes, scores, labels, views)
     keep = best_of(np.concatenate([entire, pieces]))
-    return Detections(boxes[keep], scores[keep], labels[keep], spec.classes)
+    return Detections(boxes[keep], scores[keep], labels[keep], whole.classes)
 
 
 def _join(

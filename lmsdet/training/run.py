@@ -4,15 +4,14 @@ import json
 import logging
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import keras
-from filelock import FileLock, Timeout
 
+from lmsdet.core.claims import check_same_run, claiming
 from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import StrPath, replacing
 from lmsdet.data.dataset import Dataset
@@ -66,30 +65,6 @@ def _copy_weights(source: keras.Model, target: keras.Model) -> None:
     weights = target.named_weights
     for key, variable in source.named_weights.items():
         weights[key].assign(variable.numpy())
-
-
-@contextmanager
-def claiming(folder: Path) -> Iterator[None]:
-    """Make a run's folder and keep other runs out of it. The claim dies with the process."""
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise TrainingError(f"Another run is using {folder}. Wait for it, or choose another folder.") from error
-    except OSError as error:
-        raise TrainingError(f"{folder} can't be written: {error.strerror}. Choose another folder.") from error
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def check_same_run(folder: Path, stored: dict[str, Any], settings: dict[str, Any]) -> None:
-    if changed := [key for key, value in stored.items() if settings.get(key) != value]:
-        raise TrainingError(
-            f"{folder} holds a run that differs in: {', '.join(changed)}. "
-            "Repeat that run's command to resume it, or choose another folder."
-        )
 
 
 class _Run(keras.callbacks.Callback):

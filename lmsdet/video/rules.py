@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lmsdet.core.errors import ModelError
-from lmsdet.data.dataset import match_names
+from lmsdet.data.class_names import match_names
 from lmsdet.video.polygons import Polygon
 from lmsdet.video.presence import Presence
 from lmsdet.video.settings import Camera

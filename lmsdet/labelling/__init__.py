@@ -1,0 +1,1 @@
+"""Unlabelled images in, a dataset out, by a teacher model. The one part that needs torch."""

@@ -1,0 +1,97 @@
+"""From what the user names (images, folders, globs, videos) to the images to label."""
+
+import glob
+import hashlib
+import io
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from lmsdet.core.errors import DatasetError, ImageError
+from lmsdet.core.files import StrPath, walk
+from lmsdet.core.images import JPEG_QUALITY, is_picture, read_header
+from lmsdet.data.frames import frame_name
+from lmsdet.data.tree import CONTACT_SHEET
+from lmsdet.video.addresses import Source
+from lmsdet.video.frames import SourceError, Video
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".avi", ".flv", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts",
+     ".webm", ".wmv"}
+)  # fmt: skip
+LABEL_SUFFIXES = frozenset({".csv", ".ini", ".json", ".md", ".names", ".txt", ".xml", ".yaml", ".yml"})
+_LAST_NUMBER = re.compile(r"(.*?)(\d+)(\D*)")
+
+log = logging.getLogger("lmsdet")
+
+
+class Place(NamedTuple):
+    """Where an image stands among those whose names differ by a number alone, as a video's frames do."""
+
+    sequence: str
+    number: int
+
+
+class Unlabelled(NamedTuple):
+    origin: Path  # the image's file, or its video
+    name: str
+    content: bytes
+    digest: str  # of the content
+    place: Place
+
+
+def find_files(sources: Sequence[StrPath], out: Path) -> list[Path]:
+    """Each image and video once, in order. A folder is searched to any depth, but for what lies in `out`."""
+    files, skipped, home = [], [], out.resolve()
+    for source in sources:
+        path = Path(source).expanduser()
+        if path.is_file():
+            files.append(path)
+            continue
+        matches = [path] if path.is_dir() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        if not matches:
+            raise DatasetError(f"{source} does not exist. Check the path.")
+        found = [file for match in matches for file in (walk(match) if match.is_dir() else [match])]
+        found = [file for file in found if file.name != CONTACT_SHEET and home not in file.resolve().parents]
+        usable = dict.fromkeys(file for file in found if is_picture(file) or file.suffix.lower() in VIDEO_SUFFIXES)
+        if not usable:
+            raise DatasetError(f"{source} holds no images or videos. Give JPEG, PNG, WebP or TIFF files, or videos.")
+        files += usable
+        skipped += [file for file in found if file not in usable and file.suffix.lower() not in LABEL_SUFFIXES]
+    if skipped:
+        log.warning("Left out %d files that are no image or video that lmsdet reads, as %s.", len(skipped), skipped[0])
+    return list({file.absolute(): file for file in files}.values())
+
+
+def read_files(files: Sequence[Path], every: int, fps: float | None) -> Iterator[Unlabelled]:
+    """Each image, and one in `every` frames of each video, or `fps` a second. What can't be read is reported."""
+    for file in files:
+        try:
+            if is_picture(file):
+                read_header(file)  # refuses one past the limits before it is in memory
+                yield _unlabelled(file, file.name, file.read_bytes(), file.absolute().parent)
+            else:
+                yield from _frames(file, every, fps)
+        except (ImageError, SourceError) as error:
+            log.warning("Left out: %s", error)
+
+
+def _frames(file: Path, every: int, fps: float | None) -> Iterator[Unlabelled]:
+    with closing(Video(Source("file", str(file), str(file)))) as video:
+        for pixels, seconds in islice(video.frames(fps), 0, None, 1 if fps else every):
+            encoded = io.BytesIO()
+            Image.fromarray(pixels).save(encoded, "JPEG", quality=JPEG_QUALITY)
+            yield _unlabelled(file, frame_name(file.stem, seconds), encoded.getvalue(), file.absolute())
+
+
+def _unlabelled(origin: Path, name: str, content: bytes, home: Path) -> Unlabelled:
+    match = _LAST_NUMBER.fullmatch(Path(name).stem)
+    before, number, after = match.groups() if match else (name, "0", "")
+    place = Place(f"{home}/{before}#{after}", int(number))
+    return Unlabelled(origin, name, content, hashlib.sha256(content).hexdigest()[:16], place)
