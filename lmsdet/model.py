@@ -26,10 +26,10 @@ from lmsdet.runtime.decoder import DEFAULT_SCORE
 from lmsdet.runtime.engines import KerasEngine
 from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.runtime.tiling import typical_tile
-from lmsdet.training.batches import Batches
-from lmsdet.training.callbacks import Clock, FiniteLoss, Schedule, Validation, validate
 from lmsdet.training.losses import detection_loss
 from lmsdet.training.recipe import Recipe, default_choices, following, settle
+from lmsdet.training.trainer import Trainer
+from lmsdet.training.validation import validate
 
 
 @keras.saving.register_keras_serializable("lmsdet")
@@ -76,7 +76,11 @@ class DetectionModel(keras.Model):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        return sum(self.losses, detection_loss(self.spec, y, y_pred))
+        image = keras.tree.flatten(x)[0]
+        if image is None or tuple(image.shape[1:3]) == self.spec.size[::-1]:
+            return sum(self.losses, detection_loss(self.spec, y, y_pred))
+        _, height, width, _ = keras.ops.shape(image)
+        return sum(self.losses, detection_loss(self.spec, y, y_pred, (width, height)))
 
     def detect(self, image: ImageLike, score: float = DEFAULT_SCORE, tile: bool | None = None) -> Detections:
         """What scores at least `score` in a picture: a path, a Pillow image or a uint8 RGB array.
@@ -88,7 +92,8 @@ class DetectionModel(keras.Model):
     def fit(self, x: Any = None, *args: Any, recipe: Recipe | None = None, **options: Any) -> keras.callbacks.History:
         """Keras's `fit`, which also takes a `Dataset` as `x` and as `validation_data`.
 
-        Unless the model was compiled, `recipe` (or the default one) is followed over this call's epochs.
+        Unless the model was compiled, `recipe` (or the default one) is followed over this call's epochs. The model
+        ends with its averaged weights, as they were in the best epoch where there is a validation `Dataset`.
         """
         if not isinstance(x, Dataset):
             return super().fit(x, *args, **options)
@@ -99,26 +104,25 @@ class DetectionModel(keras.Model):
                 f"This set holds the splits {', '.join(x.splits)}, and training on them all would spoil its scores. "
                 "Call fit(data['train'], validation_data=data['val'])."
             )
-        recipe = settle(recipe, default_choices(self, len(x)))
+        recipe = settle(recipe, default_choices(self, x))
         recipe = replace(recipe, batch_size=options.pop("batch_size", None) or recipe.batch_size)
-        batches = Batches(self.spec, x, recipe)
-        per_epoch = options.pop("steps_per_epoch", None) or batches.per_epoch
-        clock = Clock(max(per_epoch * options.get("epochs", 1), 1), step=per_epoch * options.get("initial_epoch", 0))
-        callbacks = [Schedule(clock), FiniteLoss()]
-        if isinstance(options.get("validation_data"), Dataset):
-            callbacks.append(Validation(self.spec, options.pop("validation_data"), options.pop("validation_freq", 1)))
-        callbacks += options.pop("callbacks", None) or []
-        options["shuffle"] = False  # the batches are shuffled already
-        stream = batches.stream(clock.step, clock.progress_at)
+        val_data = options.pop("validation_data") if isinstance(options.get("validation_data"), Dataset) else None
+        trainer = Trainer(
+            self, x, val_data, recipe, verbose=options.pop("verbose", 1),
+            steps_per_epoch=options.pop("steps_per_epoch", None),
+            validation_freq=options.pop("validation_freq", 1) if val_data is not None else 1,
+        )  # fmt: skip
+        trainer.clock.steps = max(trainer.per_epoch * options.pop("epochs", 1), 1)
+        trainer.clock.step = trainer.per_epoch * options.pop("initial_epoch", 0)
         with nullcontext() if getattr(self, "optimizer", None) else following(self, recipe):
-            return super().fit(stream, steps_per_epoch=per_epoch, callbacks=callbacks, **options)
+            return trainer.advance(self, callbacks=options.pop("callbacks", None) or [], **options)
 
     def use_tiles(self, dataset: Dataset) -> None:
         """From now on learn, validate and detect on tiles, of a size that suits this set's frames."""
         self.spec = replace(self.spec, tile=typical_tile([sample.size for sample in dataset], self.spec.size))
 
     def evaluate(self, x: Any = None, *args: Any, **options: Any) -> Any:
-        """Keras's `evaluate`. A `Dataset` gives `{"loss": ..., "map": ...}`; `lmsdet.evaluate` tells much more."""
+        """Keras's `evaluate`. A `Dataset` gives `loss`, `map` and `map50_95`; `lmsdet.evaluate` tells more."""
         if not isinstance(x, Dataset):
             return super().evaluate(x, *args, **options)
         return {name.removeprefix("val_"): value for name, value in validate(self, x).items()}

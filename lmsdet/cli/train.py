@@ -20,7 +20,9 @@ SHARE = click.FloatRange(0, 1)
 @options.run_folder
 @click.option("--epochs", type=click.IntRange(1), help="The run's length.  [default: 20]")
 @click.option("--minutes", type=options.POSITIVE, help="The run's length, instead of --epochs.")
-@click.option("--size", type=options.SizeType(), help="The network's input size.")
+@click.option(
+    "--size", type=options.SizeType(), help="The network's input.  [default: the model's, in the images' shape]"
+)
 @click.option("--start-size", type=options.SizeType(), help="A smaller, faster size for the start of the run.")
 @click.option("--start-share", type=float, default=0.6, help="How much of the run that start is.")
 @click.option(
@@ -44,7 +46,14 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
 @click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
 @click.option("--night", type=SHARE, default=0.0, help="The share of pictures made dark and noisy.")
-@click.option("--keep-shape", is_flag=True, help="Crop pictures to the input's shape, where they are of another.")
+@click.option(
+    "--keep-shape/--no-keep-shape", default=None,
+    help="Crop images to the input's shape instead of squeezing them.  [default: unless detection squeezes them much]",
+)  # fmt: skip
+@click.option(
+    "--multi-scale/--no-multi-scale", default=None,
+    help="Vary the size and aspect ratio of batches.  [default: for lms-fast, where shapes are kept]",
+)  # fmt: skip
 @click.option("--seed", type=click.IntRange(0), default=0)
 @options.mixed_precision
 @click.option(
@@ -75,6 +84,9 @@ def command(
         _join(*team)
     import keras
 
+    from lmsdet.training.run import default_size
+    from lmsdet.training.validation import MONITOR, best_epoch
+
     keras.utils.set_random_seed(settings["seed"])
     if weights and not is_name(model):
         raise click.UsageError("--weights goes with a name; a .keras file brings its own.")
@@ -82,6 +94,7 @@ def command(
         start = lmsdet.load(model)
     else:
         start = lmsdet.zoo.build(model, dataset.classes, pretrained=weights != "random")
+    size = size or default_size(start.spec, train_data, out)
     start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
     if tile:
         start.use_tiles(train_data)
@@ -92,12 +105,14 @@ def command(
             start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe, start_size=start_size,
             start_share=start_share, mixed_precision=mixed_precision, verbose=verbose,
         )  # fmt: skip
-    best, path = max(reversed(history), key=lambda logs: logs["val_map"]), str(out / "best.keras")
+    best, path = best_epoch(history), str(out / "best.keras")
     if as_json:
-        click.echo(json.dumps({"model": path, "val_map": best["val_map"], "epoch": best["epoch"], "history": history}))
+        figures = {key: best[key] for key in ("val_map", MONITOR, "epoch")}
+        click.echo(json.dumps({"model": path, **figures, "history": history}))
     else:
         click.echo(
-            f"{path}: {100 * best['val_map']:.1f} mAP on {len(val_data)} validation pictures, epoch {best['epoch']}"
+            f"{path}: {100 * best['val_map']:.1f} mAP on {len(val_data)} validation images "
+            f"({100 * best[MONITOR]:.1f} over IoU 0.5 to 0.95), epoch {best['epoch']}"
         )
 
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from lmsdet.core.boxes import Tensor
 
 Sides = tuple[tuple[float, float], ...]
 
@@ -16,6 +18,11 @@ class Level(NamedTuple):
     step: tuple[float, float]
     sides: Sides  # width and height of each anchor of a cell
 
+    def resized(self, size: tuple[int, int], new_size: tuple[Tensor, Tensor]) -> Level:
+        """For an input that differs from `size` by whole steps."""
+        columns, rows = (self.cells[axis] + (new_size[axis] - size[axis]) // int(self.step[axis]) for axis in (0, 1))
+        return self._replace(cells=(columns, rows))
+
 
 def ssd_sides(small: float, large: float, count: int) -> Sides:
     """SSD's anchors for one cell: two squares, then ratios 2, 1/2, 3, 1/3. Three omit the larger square."""
@@ -26,13 +33,15 @@ def ssd_sides(small: float, large: float, count: int) -> Sides:
     return tuple((round(w, 3), round(h, 3)) for w, h in sides[:count])
 
 
-def anchor_grid(levels: Sequence[Level]) -> np.ndarray:
-    """All anchors as float32 (A, 4) centre x, centre y, width, height: by level, row, column, then shape."""
+def anchor_grid(levels: Sequence[Level], xp: Any = np) -> Tensor:
+    """All anchors as float32 (A, 4) centre x, centre y, width, height: by level, row, column, then shape.
+
+    With `keras.ops` as `xp`, a level's cells may be tensors.
+    """
     grids = []
     for (columns, rows), step, sides in levels:
-        grid = np.empty((rows, columns, len(sides), 4), np.float32)
-        grid[..., 0] = (np.arange(columns)[None, :, None] + 0.5) * step[0]
-        grid[..., 1] = (np.arange(rows)[:, None, None] + 0.5) * step[1]
-        grid[..., 2:] = sides
-        grids.append(grid.reshape(-1, 4))
-    return np.concatenate(grids)
+        x = (xp.arange(columns, dtype="float32")[None, :, None] + 0.5) * step[0]
+        y = (xp.arange(rows, dtype="float32")[:, None, None] + 0.5) * step[1]
+        fields = [xp.broadcast_to(field, (rows, columns, len(sides))) for field in (x, y, *np.float32(sides).T)]
+        grids.append(xp.reshape(xp.stack(fields, axis=-1), (-1, 4)))
+    return xp.concatenate(grids)

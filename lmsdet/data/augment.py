@@ -9,12 +9,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lmsdet.core.boxes import area, clip, from_centres, iou
+from lmsdet.core.boxes import Tensor, area, clip, from_centres, iou
 from lmsdet.core.images import dimmed, to_grey
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.dataset import Sample
+from lmsdet.data.dataset import ANY_CLASS, Sample
 
-IGNORED = -2  # the label of a region that teaches nothing
+IGNORED = -2  # the label of a region that teaches nothing of any class
 FILL = (124, 116, 104)  # ImageNet's mean colour
 MIN_VISIBLE = 0.3  # a box cut to less than this share is neither an object nor background
 MIN_SIDE = 2.0  # pixels
@@ -37,7 +37,7 @@ class Augmentation:
     patch: float = 0.0  # the papers' minimum-overlap and random patches
     mosaic: float = 0.0  # four pictures in one
     colour: float = 0.8
-    keep_shape: bool = False  # zoom's window has the input's shape, not the photo's, so nothing in it is squeezed
+    keep_shape: bool | None = None  # zoom's window has the input's shape, so nothing is squeezed; None suits the set
     night: float = 0.0  # dimmed and noisy, and some without colour
 
 
@@ -50,6 +50,17 @@ class View(NamedTuple):
     pixels: np.ndarray
     boxes: np.ndarray
     labels: np.ndarray
+
+
+def ignoring(labels: Tensor) -> Tensor:
+    """The label of a region that teaches nothing of one class. That of `ANY_CLASS` is `IGNORED`."""
+    return IGNORED + ANY_CLASS - labels
+
+
+def boxes_and_regions(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """A sample's boxes and then its ignored regions, with their labels as a `View` holds them."""
+    regions, labels = sample.ignored()
+    return np.concatenate([sample.boxes, regions]), np.concatenate([sample.labels, ignoring(labels)])
 
 
 def blank_view(size: tuple[int, int]) -> View:
@@ -65,7 +76,7 @@ def zoom_window(sample: Sample, size: tuple[int, int], settings: Augmentation, r
     return np.concatenate([corner, corner + sides])
 
 
-def tile_window(sample: Sample, tile: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
+def tile_window(sample: Sample, tile: Tensor, settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """A tile of the photo, zoomed, that most often holds the centre of an object."""
     sides = np.minimum(tile, sample.size) * _zoomed_shares(settings, rng)
     spot = rng.random(2) * sample.size
@@ -103,11 +114,12 @@ def view_through(sample: Sample, window: np.ndarray, size: tuple[int, int], flip
     matrix = np.column_stack([np.diag(per_pixel), shift + (per_pixel - 1) / 2])  # OpenCV maps pixel centres
     pixels = cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderValue=FILL)
 
-    corners = np.concatenate([sample.boxes, sample.regions]).reshape(-1, 2, 2) * scale + shift
+    boxes, labels = boxes_and_regions(sample)
+    corners = boxes.reshape(-1, 2, 2) * scale + shift
     whole = np.sort(corners, axis=1).reshape(-1, 4)
     boxes = clip(whole, *size)
-    labels = np.concatenate([sample.labels, np.full(len(sample.regions), IGNORED)])
-    labels[area(boxes) < MIN_VISIBLE * area(whole)] = IGNORED
+    cut = (labels >= 0) & (area(boxes) < MIN_VISIBLE * area(whole))
+    labels[cut] = ignoring(labels[cut])
     keep = (boxes[:, 2:] - boxes[:, :2]).min(1) >= MIN_SIDE
     return View(pixels, boxes[keep], labels[keep])
 
@@ -115,8 +127,10 @@ def view_through(sample: Sample, window: np.ndarray, size: tuple[int, int], flip
 class Augmenter:
     """Draws views for a model. The same generator state gives the same views."""
 
-    def __init__(self, settings: Augmentation, spec: ModelSpec, rng: np.random.Generator) -> None:
-        self.settings, self.spec, self.size, self.rng = settings, spec, spec.size, rng
+    def __init__(
+        self, settings: Augmentation, spec: ModelSpec, rng: np.random.Generator, size: tuple[int, int] | None = None
+    ) -> None:
+        self.settings, self.spec, self.size, self.rng = settings, spec, size or spec.size, rng
         self.recolour = _colour_changes(settings.colour, int(rng.integers(2**31)))
 
     def __call__(self, sample: Sample, others: Sequence[Sample]) -> View:
@@ -136,7 +150,8 @@ class Augmenter:
 
     def _window(self, sample: Sample) -> np.ndarray:
         if self.spec.tile and self.rng.random() < TILE_SHARE:
-            return tile_window(sample, self.spec.tile, self.settings, self.rng)
+            tile = np.multiply(self.spec.tile, self.size) / self.spec.size
+            return tile_window(sample, tile, self.settings, self.rng)
         if self.rng.random() < self.settings.patch:
             return patch_window(sample, self.rng.choice(PATCH_OVERLAPS), self.rng)
         return zoom_window(sample, self.size, self.settings, self.rng)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -24,7 +25,8 @@ class Sample:
     """One picture of `size` (width, height). `boxes` is (N, 4) float32 x1, y1, x2, y2 in its pixels; N may be 0.
 
     `labels` index the set's classes. `regions` (R, 4) are crowd and DontCare areas, which teach nothing.
-    The last four fields are None where the format does not give them.
+    The four fields from `region_labels` on are None where the format does not give them. `unknown` holds the labels
+    of the classes that nobody looked for in this image: those of another dataset that it was joined to.
     """
 
     path: Path
@@ -38,6 +40,15 @@ class Sample:
     area: np.ndarray | None = None  # COCO's, of each box's mask, in square pixels
     truncation: np.ndarray | None = None  # KITTI's, from 0 to 1
     occlusion: np.ndarray | None = None  # KITTI's, from 0 to 3
+    unknown: tuple[int, ...] = ()
+
+    def ignored(self) -> tuple[np.ndarray, np.ndarray]:
+        """The regions and their labels, and then the whole image once for each unknown class."""
+        labels = np.full(len(self.regions), ANY_CLASS) if self.region_labels is None else self.region_labels
+        if not self.unknown:
+            return self.regions, labels
+        whole = np.tile(np.float32([0, 0, *self.size]), (len(self.unknown), 1))
+        return np.concatenate([self.regions, whole]), np.concatenate([labels, self.unknown])
 
     def read(self, at_least: tuple[float, float] | None = None) -> Picture:
         """The picture, turned as its labels are."""
@@ -73,11 +84,18 @@ class Dataset:
         return f"Dataset({', '.join([*sizes, f'classes={self.classes}'])})"
 
     def __add__(self, other: Dataset) -> Dataset:
-        """Joined split by split. Classes of one name are one class; new names follow this set's."""
+        """Joined split by split. Classes of one name are one class; new names follow this set's.
+
+        A class that one of the two lacks is unknown in its images, not background.
+        """
         classes = tuple(dict.fromkeys(self.classes + other.classes))
-        added = other._relabelled(other.classes, classes).splits
-        splits = {name: [*self.splits.get(name, ()), *added.get(name, ())] for name in self.splits | added}
+        own, added = (each.with_classes(classes).splits for each in (self, other))
+        splits = {name: [*own.get(name, ()), *added.get(name, ())] for name in own | added}
         return Dataset(classes, splits, self.problems + other.problems)
+
+    def with_classes(self, classes: Sequence[str]) -> Dataset:
+        """With labels that index `classes`. Those that this set lacks are unknown in it, and its others are dropped."""
+        return self._relabelled(self.classes, tuple(classes))
 
     def rename(self, names: Mapping[str, str]) -> Dataset:
         """With classes renamed, old to new. Classes that end with the same name are merged."""
@@ -101,15 +119,26 @@ class Dataset:
         """Class i is now called `names[i]`, and is dropped if that is not among `classes`."""
         places = {name: place for place, name in enumerate(classes)}
         table = np.array([*(places.get(name, _DROPPED) for name in names), ANY_CLASS])  # ANY_CLASS indexes the last
-        splits = {split: [_relabel(sample, table) for sample in samples] for split, samples in self.splits.items()}
+
+        @cache
+        def unknown(before: tuple[int, ...]) -> tuple[int, ...]:
+            if not self.classes:  # a set with no class at all is there to show what is background
+                return ()
+            known = np.delete(table[:-1], np.array(before, int))
+            return tuple(np.setdiff1d(np.arange(len(classes)), known).tolist())
+
+        splits = {
+            split: [_relabel(sample, table, unknown(sample.unknown)) for sample in samples]
+            for split, samples in self.splits.items()
+        }
         return Dataset(classes, splits, self.problems)
 
 
-def _relabel(sample: Sample, table: np.ndarray) -> Sample:
+def _relabel(sample: Sample, table: np.ndarray, unknown: tuple[int, ...]) -> Sample:
     labels = table[sample.labels]
     keep = labels != _DROPPED
     changes = {name: values[keep] for name in _PER_BOX if (values := getattr(sample, name)) is not None}
     if sample.region_labels is not None:
         crowds = table[sample.region_labels]
         changes |= {"regions": sample.regions[crowds != _DROPPED], "region_labels": crowds[crowds != _DROPPED]}
-    return replace(sample, labels=labels[keep], **changes)
+    return replace(sample, labels=labels[keep], unknown=unknown, **changes)

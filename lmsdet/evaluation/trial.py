@@ -10,7 +10,7 @@ from lmsdet.core import boxes as bx
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import DatasetError
 from lmsdet.data.class_names import match_names
-from lmsdet.data.dataset import ANY_CLASS, Dataset, Sample
+from lmsdet.data.dataset import ANY_CLASS, Dataset
 
 PAIRS_AT_ONCE = 50_000  # stays in the cache, and bounds the memory that crowded pictures take
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -58,7 +58,8 @@ class Trial:
         tables = {names: class_table(names, dataset) for names in {found.classes for found in detections}}
         self.known = np.isin(np.arange(len(self.classes)), _joined(tables.values(), int))
         self.truth = _boxes([sample.labels for sample in self.samples], [sample.boxes for sample in self.samples])
-        self.regions = _boxes(list(map(_region_labels, self.samples)), [sample.regions for sample in self.samples])
+        ignored = [sample.ignored() for sample in self.samples]
+        self.regions = _boxes([labels for _, labels in ignored], [regions for regions, _ in ignored])
         self.difficult = _joined((sample.difficult for sample in self.samples), bool)
         found = _boxes([tables[one.classes][one.labels] for one in detections], [one.boxes for one in detections])
         scores = _joined((one.scores for one in detections), float)
@@ -116,10 +117,6 @@ def overlapping(a: Boxes, b: Boxes, at_least: float, measure: Measure = bx.iou, 
 def rows_by_class(labels: np.ndarray, count: int) -> list[np.ndarray]:
     """The rows of each of `count` classes, in their order."""
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=count))[:-1])
-
-
-def _region_labels(sample: Sample) -> np.ndarray:
-    return np.full(len(sample.regions), ANY_CLASS) if sample.region_labels is None else sample.region_labels
 
 
 def _joined(arrays: Iterable[np.ndarray], dtype: type) -> np.ndarray:

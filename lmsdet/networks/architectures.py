@@ -33,6 +33,7 @@ class Architecture(NamedTuple):
     side: int  # of the default input
     objective: str
     rate: float = 3e-3  # the learning rate of its new layers; lower where the heads read wide maps
+    any_shape: bool = False  # whether the same layers take any input that differs by multiples of `SIZE_STEP`
 
 
 V4 = Backbone(
@@ -49,7 +50,7 @@ VGG = Backbone(vgg.vgg16, "timm/vgg16.tv_in1k", None, ("conv1", "conv2"), 2e-5)
 MOBILENET_I = V2._replace(build=partial(mobilenets.mobilenet_v2, stages=mobilenets.I_STAGES))
 
 ARCHITECTURES = {
-    "lms-fast": Architecture(V4, necks.pyramid, heads.separable_tower, 320, "aligned"),
+    "lms-fast": Architecture(V4, necks.pyramid, heads.separable_tower, 320, "aligned", any_shape=True),
     "lms-dn": Architecture(MOBILENET_I, necks.lms_dn, heads.lite_tower, 300, "aligned", 1e-3),
     "mobilenetv2-ssdlite": Architecture(V2, necks.ssdlite, heads.lite_tower, 300, "multibox", 1e-3),
     "mobilenet-ssd": Architecture(V1, necks.ssd, heads.plain_tower, 300, "multibox", 1e-3),
@@ -58,6 +59,7 @@ ARCHITECTURES = {
     "ssd300": Architecture(VGG, vgg.ssd300, heads.plain_tower, 300, "multibox", 2e-4),
     "fused-ssd": Architecture(VGG, vgg.fused, heads.plain_tower, 300, "multibox", 2e-4),
 }
+SIZE_STEP = 32
 LAST_EXACT_STRIDE = 64  # coarser maps spread their few cells evenly over the picture, as SSD300's do
 
 

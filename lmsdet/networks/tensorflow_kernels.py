@@ -13,15 +13,16 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
 
 def rescaled(layer: keras.layers.Rescaling, x: Tensor) -> Tensor:
     """By whole rows. Broadcasting over three channels took a fifth of lms-fast's time in ONNX Runtime."""
-    _, height, width, channels = x.shape
-    scale, offset = (tf.constant(list(values) * width, x.dtype) for values in (layer.scale, layer.offset))
+    _, height, width, channels = keras.ops.shape(x)
+    scale, offset = (tf.tile(tf.constant(values, x.dtype), [width]) for values in (layer.scale, layer.offset))
     rows = tf.reshape(x, (-1, height, width * channels))
     return tf.reshape(rows * scale + offset, (-1, height, width, channels))
 
 
 def doubled(x: Tensor) -> Tensor:
     """One resize op, which every runtime has. Keras tiles and reshapes instead, which is slow in LiteRT."""
-    return tf.raw_ops.ResizeNearestNeighbor(images=x, size=[2 * x.shape[1], 2 * x.shape[2]])
+    _, height, width, _ = keras.ops.shape(x)
+    return tf.raw_ops.ResizeNearestNeighbor(images=x, size=[2 * height, 2 * width])
 
 
 def with_batch_statistics(norm: keras.layers.BatchNormalization, x: Tensor) -> Tensor:

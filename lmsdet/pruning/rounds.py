@@ -22,10 +22,10 @@ from lmsdet.pruning.report import Pruned, Round
 from lmsdet.pruning.schedule import has_schedule
 from lmsdet.pruning.trial_cuts import cheapest_cuts
 from lmsdet.training.batches import Batches
-from lmsdet.training.callbacks import validate
 from lmsdet.training.checkpoint import read_state
 from lmsdet.training.recipe import Recipe
 from lmsdet.training.run import CHECKPOINT, train
+from lmsdet.training.validation import best_epoch, validate
 
 SURVEY_BATCHES, SURVEY_BATCH = 12, 4  # small, as a pass holds every map
 TRIAL_BATCHES = 3
@@ -168,6 +168,6 @@ def _recover(
             model, train_data, val_data, folder / name, recipe=recipe, mixed_precision=plan.mixed_precision,
             verbose=verbose, **plan.length(times),
         )  # fmt: skip
-        model, val_map = load_model(folder / name / "best.keras"), max(logs["val_map"] for logs in history)
+        model, val_map = load_model(folder / name / "best.keras"), best_epoch(history)["val_map"]
         spent += history[-1]["pictures"] / len(train_data) if plan.minutes else history[-1]["epoch"]
     return model, val_map, spent

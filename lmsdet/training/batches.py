@@ -15,6 +15,7 @@ from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.training.losses import PADDING
 from lmsdet.training.recipe import BATCH_SIZE, Recipe
+from lmsdet.training.sizes import batch_sizes
 from lmsdet.training.team import Team
 
 Batch = tuple[np.ndarray, np.ndarray]  # uint8 pictures (B, height, width, 3) and targets (B, M, 5)
@@ -28,15 +29,18 @@ def samples_for(spec: ModelSpec, dataset: Dataset) -> list[Sample]:
     """The set's samples, with labels that index the model's classes."""
     if not len(dataset):
         raise DatasetError("This set has no pictures. Check its folder and its split.")
-    places = {name: index for index, name in enumerate(spec.classes)}
-    unknown = [name for name in dataset.classes if name not in places]
+    unknown = [name for name in dataset.classes if name not in spec.classes]
     if unknown:
         raise DatasetError(
             f"The model has no class {', '.join(map(repr, unknown))}. "
             "Give it the set's classes: lmsdet.zoo.load(name, classes=data.classes)."
         )
-    table = np.array([places[name] for name in dataset.classes], int)
-    return [replace(sample, labels=table[sample.labels]) for sample in dataset]
+    return list(dataset.with_classes(spec.classes))
+
+
+def most_rows(samples: Sequence[Sample]) -> int:
+    """How many rows of targets the most crowded of them needs, and 1 at least."""
+    return max(1, *(len(sample.boxes) + len(sample.regions) + len(sample.unknown) for sample in samples))
 
 
 def balancing_weights(samples: Sequence[Sample], classes: int) -> np.ndarray:
@@ -66,8 +70,8 @@ class Batches:
         if self.size % self.team.devices:
             raise TrainingError(f"The batch size is {self.size}. Give a multiple of the {self.team.devices} devices.")
         self.per_epoch = math.ceil(len(self.samples) / self.size)
-        most = max(len(sample.boxes) + len(sample.regions) for sample in self.samples)
-        self.rows = max(most, 1) * (4 if recipe.augmentation.mosaic else 1)
+        self.rows = most_rows(self.samples) * (4 if recipe.augmentation.mosaic else 1)
+        self.sizes = batch_sizes(spec.size) if recipe.multi_scale else [spec.size]
         weights = balancing_weights(self.samples, len(spec.classes)) if recipe.balance else np.ones(len(self.samples))
         self._ends = np.cumsum(weights / weights.mean())[:-1]
         self._order = (-1, np.empty(0, int))
@@ -83,11 +87,12 @@ class Batches:
         # The last batch of an epoch is filled from its start, so that every batch has one shape.
         chosen = order.take(np.arange(self.size) + place * self.size, mode="wrap")
         settings = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
+        size = self.sizes[np.random.default_rng([recipe.seed, 2, step]).integers(len(self.sizes))]
         views = []
         for row in np.split(np.arange(self.size), self.team.processes)[self.team.rank]:
-            augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step, row]))
+            augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step, row]), size)
             views.append(unless_damaged(augment, self.samples[chosen[row]], self.samples))
-        return stack([view or blank_view(self.spec.size) for view in views], self.rows)
+        return stack([view or blank_view(size) for view in views], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
         """Endless batches from `first_step` on, made ahead on half of the cores, or all where a GPU does the rest.

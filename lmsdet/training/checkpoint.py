@@ -1,4 +1,4 @@
-"""A run's checkpoint: weights, optimiser and progress in one file, so that a kill never parts them."""
+"""A run's checkpoint: weights, their average, optimiser and progress in one file, so that a kill never parts them."""
 
 import json
 from pathlib import Path
@@ -9,8 +9,9 @@ import numpy as np
 
 from lmsdet.core.errors import ModelError
 from lmsdet.core.files import opening_model, replacing
+from lmsdet.training.averaging import WeightAverage
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _variables(model: keras.Model) -> dict[str, keras.Variable]:
@@ -18,20 +19,34 @@ def _variables(model: keras.Model) -> dict[str, keras.Variable]:
     return model.named_weights | {f"optimiser/{v.name}": v for v in model.optimizer.variables}
 
 
-def write_checkpoint(path: Path, model: keras.Model, state: dict[str, Any]) -> None:
+def write_checkpoint(path: Path, model: keras.Model, average: WeightAverage, state: dict[str, Any]) -> None:
+    arrays = {key: variable.numpy() for key, variable in _variables(model).items()}
+    arrays |= {f"average/{key}": values for key, values in average.weights.items()}
+    state = {"format": FORMAT, "average": {"steps": average.steps, "averaged": average.averaged}, **state}
     with replacing(path) as scratch:
-        arrays = {key: variable.numpy() for key, variable in _variables(model).items()}
-        np.savez(scratch, state=json.dumps({"format": FORMAT, **state}), **arrays)
+        np.savez(scratch, state=json.dumps(state), **arrays)
 
 
 def read_state(path: Path) -> dict[str, Any]:
     with opening_model(path), np.load(path) as stored:
         state = json.loads(stored["state"].item())
-        if state.pop("format") > FORMAT:
+        version = state.pop("format")
+        if version > FORMAT:
             raise ModelError("A newer lmsdet wrote it. Upgrade lmsdet.")
-        settings = state["settings"]
-        settings["augmentation"] = {"keep_shape": False, "night": 0.0} | settings["augmentation"]  # new in 0.3.0
-        return state
+        return _from_format_1(state) if version == 1 else state
+
+
+def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Such a run goes on with the batches that it had, and begins an average."""
+    settings = {"multi_scale": False} | state["settings"]
+    settings["augmentation"] = {"keep_shape": False, "night": 0.0} | settings["augmentation"]
+    return state | {"settings": settings, "average": {}}
+
+
+def read_average(path: Path) -> WeightAverage:
+    with opening_model(path), np.load(path) as stored:
+        weights = {key.removeprefix("average/"): stored[key] for key in stored if key.startswith("average/")}
+    return WeightAverage(weights, **read_state(path)["average"])
 
 
 def restore(path: Path, model: keras.Model) -> None:

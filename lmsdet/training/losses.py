@@ -1,14 +1,17 @@
-"""The two objectives. Targets are (B, M, 5): x1, y1, x2, y2 in input pixels and a label, padded with `PADDING`."""
+"""The two objectives. Targets are (B, M, 5): x1, y1, x2, y2 in input pixels and a label, padded with `PADDING`.
+
+A label below that marks an ignored region: `IGNORED` for all classes, or `ignoring(label)` for one.
+"""
 
 import keras
+import numpy as np
 from keras import ops
 
 from lmsdet.core import boxes as bx
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.augment import IGNORED
-from lmsdet.training.encoder import centres_inside, match_by_alignment, match_by_overlap
+from lmsdet.training.encoder import ignored_classes, match_by_alignment, match_by_overlap
 
 PADDING = -1
 NEGATIVES_PER_POSITIVE = 3
@@ -16,31 +19,34 @@ GIOU_WEIGHT = 2.0
 MIN_SIDE_IN_STEPS = 1.25  # a box this many of the finest cells wide holds a cell's centre wherever it lies
 
 
-def detection_loss(spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor]) -> Tensor:
-    """The scalar loss of a batch under `spec.objective`."""
+def detection_loss(
+    spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor], size: tuple[Tensor, Tensor] | None = None
+) -> Tensor:
+    """The scalar loss of a batch under `spec.objective`. `size` is its (width, height), where not the spec's."""
     targets = ops.cast(targets, "float32")
     if keras.backend.backend() == "tensorflow":  # its shapes may vary, so skip the rows that are all padding
         used = ops.sum(ops.cast(ops.any(ops.not_equal(targets[..., 4], PADDING), axis=0), "int32"))
         targets = targets[:, : ops.maximum(used, 1)]
     boxes, labels = targets[..., :4], ops.cast(targets[..., 4], "int32")
     offsets, logits = ops.cast(outputs["offsets"], "float32"), ops.cast(outputs["logits"], "float32")
-    anchors = ops.convert_to_tensor(anchor_grid(spec.anchors))
-    ignored = ops.any(ops.logical_and(centres_inside(boxes, anchors), ops.equal(labels, IGNORED)[..., None]), axis=1)
+    levels = spec.anchors if size is None else [level.resized(spec.size, size) for level in spec.anchors]
+    anchors = ops.convert_to_tensor(anchor_grid(levels, np if size is None else ops))
     if spec.objective == "multibox":
-        return _multibox(boxes, labels, ignored, anchors, offsets, logits)
-    return _aligned(boxes, labels, ignored, anchors, offsets, logits, spec)
+        return _multibox(boxes, labels, anchors, offsets, logits)
+    return _aligned(boxes, labels, anchors, offsets, logits, spec)
 
 
-def _multibox(
-    boxes: Tensor, labels: Tensor, ignored: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor
-) -> Tensor:
+def _multibox(boxes: Tensor, labels: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor) -> Tensor:
     """SSD's loss: softmax on the positives and each picture's hardest negatives, smooth L1 on the offsets."""
     matches = match_by_overlap(boxes, labels, anchors)
     positive = matches.targets
-    truth = ops.one_hot(ops.where(positive > 0, matches.labels + 1, 0), logits.shape[-1])
-    confidence = -ops.sum(truth * ops.log_softmax(logits), axis=-1)
+    truth = ops.one_hot(ops.where(positive > 0, matches.labels + 1, 0), logits.shape[-1]) > 0
+    # In an ignored region, its classes are as right an answer as background.
+    ignored = ops.pad(ignored_classes(boxes, labels, anchors, logits.shape[-1] - 1), ((0, 0), (0, 0), (1, 0)))
+    negative = ops.equal(positive, 0)
+    right = ops.logical_or(truth, ops.logical_and(ignored, negative[..., None]))
+    confidence = ops.logsumexp(logits, axis=-1) - ops.logsumexp(ops.where(right, logits, -1e9), axis=-1)
 
-    negative = ops.logical_not(ops.logical_or(positive > 0, ignored))
     hardness = ops.stop_gradient(ops.where(negative, confidence, -1.0))
     rank = ops.cast(ops.argsort(ops.argsort(-hardness, axis=1), axis=1), "float32")
     # A picture with no box counts as having one, so that it still teaches background.
@@ -53,7 +59,7 @@ def _multibox(
 
 
 def _aligned(
-    boxes: Tensor, labels: Tensor, ignored: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor, spec: ModelSpec
+    boxes: Tensor, labels: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor, spec: ModelSpec
 ) -> Tensor:
     """Quality focal loss on every anchor, and GIoU loss weighted by the class target."""
     predicted, scores = bx.decode(offsets, anchors, ops), ops.sigmoid(logits)
@@ -63,7 +69,8 @@ def _aligned(
     )
     weight = matches.targets
     truth = ops.one_hot(ops.maximum(matches.labels, 0), logits.shape[-1]) * weight[..., None]
-    focal = ops.sum((ops.softplus(logits) - truth * logits) * ops.square(truth - scores), axis=-1)
-    taught = ops.cast(ops.logical_or(weight > 0, ops.logical_not(ignored)), "float32")
+    focal = (ops.softplus(logits) - truth * logits) * ops.square(truth - scores)
+    ignored = ignored_classes(boxes, labels, anchors, logits.shape[-1], min_side)
+    focal = ops.sum(ops.where(ops.logical_and(ignored, ops.equal(truth, 0)), 0.0, focal), axis=-1)
     location = GIOU_WEIGHT * weight * (1 - bx.giou(predicted, matches.boxes, ops))
-    return ops.sum(focal * taught + location) / ops.maximum(ops.sum(weight), 1)
+    return ops.sum(focal + location) / ops.maximum(ops.sum(weight), 1)

@@ -12,7 +12,10 @@ from keras import layers, ops
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.errors import TrainingError
 from lmsdet.data.augment import Augmentation
+from lmsdet.data.dataset import Dataset
 from lmsdet.networks.architectures import find_architecture
+from lmsdet.networks.forward import ON_TENSORFLOW
+from lmsdet.training.sizes import squeeze
 
 FREEZE = ("nothing", "first", "backbone")
 GRADIENT_NORM = 10.0
@@ -21,11 +24,13 @@ SMALL_SET = 1000  # pictures
 SMALL_SET_BOOST, PRUNED_BOOST = 6, 8  # of the backbone's rate
 WARM_UP_STEPS = 200
 WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
+DECAY_SHARE = 0.25
+MOST_SQUEEZE = 1.5  # where detection squeezes a set's images by more, training must show them squeezed too
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW with a warm-up and a cosine decay. What is left as None is chosen to suit the model and the set."""
+    """AdamW with a warm-up, a steady rate and a last decay. What is None is chosen to suit the model and the set."""
 
     learning_rate: float | None = None  # of the neck and heads
     backbone_rate: float | None = None  # too high a rate washes out what it knows
@@ -36,6 +41,7 @@ class Recipe:
     balance: bool = False  # show pictures of rare classes more often
     augmentation: Augmentation = field(default_factory=Augmentation)
     seed: int = 0
+    multi_scale: bool | None = None  # batches of several sizes and aspect ratios
 
     def __post_init__(self) -> None:
         if self.freeze not in (*FREEZE, None):
@@ -48,22 +54,28 @@ class Recipe:
 def settle(recipe: Recipe | None, choices: Mapping[str, Any]) -> Recipe:
     """Fill what `recipe` leaves open from `choices`."""
     recipe = recipe or Recipe()
+    if recipe.augmentation.keep_shape is None:
+        keep_shape = choices["augmentation"]["keep_shape"]
+        recipe = replace(recipe, augmentation=replace(recipe.augmentation, keep_shape=keep_shape))
     return replace(recipe, **{key: choices[key] for key, value in vars(recipe).items() if value is None})
 
 
-def default_choices(model: keras.Model, pictures: int, devices: int = 1) -> dict[str, Any]:
+def default_choices(model: keras.Model, dataset: Dataset, devices: int = 1) -> dict[str, Any]:
     """A sound backbone is changed gently. A pruned one has more to relearn, and a random one has nothing to keep.
 
     A small set gives few steps, so it gets smaller batches and a backbone that moves further in each.
     """
-    table, small = find_architecture(model.spec.architecture), pictures < SMALL_SET
+    table, small = find_architecture(model.spec.architecture), len(dataset) < SMALL_SET
     if not model.backbone_is_trained:
         rate, freeze = table.rate, "nothing"
     elif model.spec.pruning_round:
         rate, freeze = PRUNED_BOOST * table.backbone.rate, "nothing"
     else:
         rate, freeze = (SMALL_SET_BOOST if small else 1) * table.backbone.rate, "first"
+    keep_shape = not len(dataset) or squeeze([sample.size for sample in dataset], model.spec.size) <= MOST_SQUEEZE
     return {
+        "augmentation": {"keep_shape": keep_shape},
+        "multi_scale": keep_shape and table.any_shape,
         "batch_size": math.ceil((BATCH_SIZE / 2 if small else BATCH_SIZE) / devices) * devices,
         "learning_rate": table.rate,
         "backbone_rate": rate,
@@ -73,9 +85,12 @@ def default_choices(model: keras.Model, pictures: int, devices: int = 1) -> dict
 
 
 def pace(step: int, progress: float) -> float:
-    """The share of the full learning rate for step `step`, which starts at `progress` (0 to 1) of the run."""
+    """The share of the full learning rate for step `step`, which starts at `progress` (0 to 1) of the run.
+
+    The rate holds until near the end, so a run that is made longer has lost little to its earlier length.
+    """
     warm = max((step + 1) / WARM_UP_STEPS, progress / WARM_UP_SHARE)
-    return min(warm, 1) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+    return max(min(warm, 1, (1 - progress) / DECAY_SHARE), 0)
 
 
 @keras.saving.register_keras_serializable("lmsdet")
@@ -92,13 +107,14 @@ class RecipeAdam(keras.optimizers.Adam):
     def build(self, var_list: list[keras.Variable]) -> None:
         if not self.built:
             self.pace = self.add_variable((), "ones", "float32", name="pace", aggregation="only_first_replica")
+            # TensorFlow hands `update_step` a variable's value, and JAX the variable itself.
+            self.known = {id(v.value if ON_TENSORFLOW else v): (v.path.split("/")[-2], v.name) for v in var_list}
             super().build(var_list)
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
-        known = self._trainable_variables[self._get_variable_index(variable)]  # TensorFlow passes its own kind
-        slow = known.path.split("/")[-2] in self.backbone
-        rate = ops.cast(learning_rate, "float32") * self.pace * (self.backbone_share if slow else 1)
-        if known.name == "kernel":
+        layer, name = self.known[id(variable)]
+        rate = ops.cast(learning_rate, "float32") * self.pace * (self.backbone_share if layer in self.backbone else 1)
+        if name == "kernel":
             self.assign_sub(variable, variable * (rate * self.kernel_decay))
         super().update_step(gradient, variable, rate)
 

@@ -106,7 +106,7 @@ def test_the_callback_offers_the_next_model_once_a_fit_has_ended(fitted, shapes)
     model.compile("sgd", run_eagerly=True)
     model.fit(shapes["train"], steps_per_epoch=1, batch_size=2, callbacks=[callback], verbose=0)
     assert callback.next_model.fingerprint() == lmsdet.prune_once(model, 0.5).fingerprint()
-    assert [default_choices(m, 100)["freeze"] for m in (model, callback.next_model)] == ["first", "nothing"]
+    assert [default_choices(m, shapes)["freeze"] for m in (model, callback.next_model)] == ["first", "nothing"]
 
 
 def test_a_real_round_then_the_same_again_from_its_folder(fitted, shapes, shapes_folder, tmp_path, run_lmsdet):

@@ -8,7 +8,7 @@ from PIL import Image
 from lmsdet import Augmentation, Dataset, Recipe, Sample
 from lmsdet.core.boxes import iou
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.augment import IGNORED, NO_AUGMENTATION, Augmenter, patch_window, view_through
+from lmsdet.data.augment import NO_AUGMENTATION, Augmenter, ignoring, patch_window, view_through
 from lmsdet.training.batches import Batches
 
 SPEC = ModelSpec("none", ("red", "rare"), (96, 64))
@@ -66,7 +66,7 @@ def test_night_dims_its_share_of_the_pictures_and_moves_no_box(sample):
 def test_a_flip_by_hand_and_a_box_mostly_out_of_sight(sample):
     view = view_through(sample, np.array([0.0, 0, 800, 600]), (80, 60), flip=True)
     np.testing.assert_allclose(view.boxes, [[32, 20, 56, 40]])
-    assert view_through(sample, np.array([0.0, 0, 280, 600]), (80, 60)).labels.tolist() == [IGNORED]
+    assert view_through(sample, np.array([0.0, 0, 280, 600]), (80, 60)).labels.tolist() == [ignoring(0)]
 
 
 @pytest.mark.parametrize("overlap", [0.1, 0.3])

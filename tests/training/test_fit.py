@@ -18,7 +18,8 @@ def test_fit_learns_a_new_set_and_logs_val_map(fitted, shapes):
     model, history = fitted
     assert len(history["loss"]) == 30 and len(history["val_map"]) == len(history["val_loss"]) == 2
     assert history["val_map"][-1] > 0.9
-    assert lmsdet.evaluate(model, shapes["val"]).map == pytest.approx(history["val_map"][-1], abs=0.01)
+    best = max(history["val_map50_95"])
+    assert lmsdet.evaluate(model, shapes["val"], "coco").map == pytest.approx(best, abs=0.002)
     assert all(layer.trainable for layer in model.layers) and model.optimizer is None
 
 
@@ -44,9 +45,9 @@ def test_other_classes_keep_what_the_model_knows_of_them():
 
 
 def test_a_saved_model_trains_on_in_a_new_process_on_jax_without_tensorflow(
-    fitted, shapes_folder, tmp_path, monkeypatch
+    fitted, shapes, shapes_folder, tmp_path, monkeypatch
 ):
-    model, history = fitted
+    model = fitted[0]
     model.save(tmp_path / "m.keras")
     script = f"""
 import sys
@@ -55,12 +56,13 @@ import keras, lmsdet, lmsdet.model
 data, model = lmsdet.read_dataset({str(shapes_folder)!r}), lmsdet.load({str(tmp_path / "m.keras")!r})
 assert keras.models.load_model({str(tmp_path / "m.keras")!r}).fingerprint() == model.fingerprint()
 before, start = model.evaluate(data["val"]), model.fingerprint()
-logs = model.fit(data["train"], validation_data=data["val"], batch_size=8, verbose=0).history
+recipe = lmsdet.Recipe(multi_scale=False)  # JAX would compile each size
+logs = model.fit(data["train"], validation_data=data["val"], recipe=recipe, verbose=0).history
 print(before["loss"], logs["val_map"][0], int(start != model.fingerprint()))
 """
     monkeypatch.setenv("KERAS_BACKEND", "jax")
     loss, val_map, changed = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
-    assert loss == pytest.approx(history["val_loss"][-1], rel=1e-3)
+    assert loss == pytest.approx(model.evaluate(shapes["val"])["loss"], rel=1e-3)
     assert changed and val_map > 0.7
 
 
@@ -113,4 +115,7 @@ def test_the_optimiser_by_hand():
 
 def test_warm_up_takes_200_steps_or_a_tenth_of_a_short_run():
     assert pace(99, 0.0) == 0.5 and pace(5, 0.05) == pytest.approx(0.5, abs=0.01)
-    assert pace(50, 0.5) == pytest.approx(0.5) and pace(100, 1.0) == 0
+
+
+def test_the_rate_holds_until_the_last_quarter():
+    assert [pace(1000, progress) for progress in (0.1, 0.5, 0.75, 0.875, 1, 1.1)] == [1, 1, 1, 0.5, 0, 0]

@@ -19,8 +19,8 @@ def test_a_run_stopped_in_mid_epoch_ends_where_an_unbroken_one_does(fitted, shap
             fitted[0].adapted(), shapes["train"], shapes["val"], folder, epochs=2, recipe=recipe, verbose=0
         )
 
-    def write_then_stop(path, model, state, write=run.write_checkpoint):
-        write(path, model, state)
+    def write_then_stop(path, model, average, state, write=run.write_checkpoint):
+        write(path, model, average, state)
         if state["step"] == 4:
             raise KeyboardInterrupt
 

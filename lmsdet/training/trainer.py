@@ -1,0 +1,158 @@
+"""`Trainer`: the one driver of Keras's `fit`, behind `model.fit`, `lmsdet.train` and pruning."""
+
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+
+from lmsdet.core.errors import TrainingError
+from lmsdet.data.dataset import Dataset
+from lmsdet.networks.architectures import find_architecture
+from lmsdet.networks.forward import ON_TENSORFLOW
+from lmsdet.training.averaging import WeightAverage, Weights, assign_weights, read_weights
+from lmsdet.training.batches import Batches
+from lmsdet.training.callbacks import Averaging, Clock, FiniteLoss, Schedule
+from lmsdet.training.progress import Progress
+from lmsdet.training.recipe import Recipe
+from lmsdet.training.team import Team, distributed
+from lmsdet.training.validation import Logs, best_epoch, check_validation, validate
+
+ENDLESS = 10**9  # epochs, of a run that ends by the clock
+
+
+class Trainer:
+    """Holds what a run has reached: its clock, the weights' average, each validation's logs, and the best weights.
+
+    Validation scores the average, in `scored`: a copy of the model at its full size, on one device, with no optimiser.
+    """
+
+    def __init__(
+        self, model: keras.Model, train_data: Dataset, val_data: Dataset | None, recipe: Recipe,
+        team: Team | None = None, *, verbose: int | str = 1, steps_per_epoch: int | None = None,
+        validation_freq: int | Container[int] = 1,
+    ) -> None:  # fmt: skip
+        if recipe.multi_scale and not find_architecture(model.spec.architecture).any_shape:
+            raise TrainingError(f"{model.spec.architecture} takes one input size only. Leave multi_scale out.")
+        self.train_data, self.val_data, self.recipe, self.team = train_data, val_data, recipe, team or Team()
+        self.verbose, self.validation_freq = verbose, validation_freq
+        batches = Batches(model.spec, train_data, recipe, self.team)
+        self.per_epoch, self.batch_size = steps_per_epoch or batches.per_epoch, batches.size
+        if val_data is not None:
+            check_validation(model.spec, val_data)
+            self.scored = model.adapted()
+        self.clock, self.average = Clock(), WeightAverage()
+        self.history: list[Logs] = []
+        self.best: Weights = {}
+
+    @property
+    def epoch_is_over(self) -> bool:
+        return self.clock.step % self.per_epoch == 0 or self.clock.progress >= 1
+
+    @property
+    def result(self) -> Weights:
+        """What the model is to end with."""
+        return self.best or self.average.weights
+
+    def advance(
+        self, model: keras.Model, until: float = 1.0, *, saver: keras.callbacks.Callback | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] = (), **options: Any,
+    ) -> keras.callbacks.History:  # fmt: skip
+        """Train a compiled `model` up to `until` of the run, and leave it with the `result` so far.
+
+        `saver` sees the weights that training goes on from. The user's `callbacks` see the average at an epoch's end,
+        so that what they save is what was scored. `options` go to Keras's `fit`.
+        """
+        clock, batches = self.clock, Batches(model.spec, self.train_data, self.recipe, self.team)
+        epochs = math.ceil(clock.steps / self.per_epoch) if clock.steps else ENDLESS
+        own = [Schedule(clock, until, self.team), FiniteLoss(), Averaging(self.average), _Validation(self)]
+        own += [saver] if saver else []
+        own.append(_ShowAverage(self))
+        progress = [Progress(clock, self.per_epoch, bar=self.verbose != 2)] if self.verbose else []
+        options |= {"callbacks": [*own, *callbacks, *progress], "shuffle": False, "verbose": 0}
+
+        def fit(last_epoch: int) -> keras.callbacks.History:
+            epoch, done = divmod(clock.step, self.per_epoch)
+            return keras.Model.fit(
+                model, _feed(batches, clock.step, clock.progress_at),
+                initial_epoch=epoch, epochs=last_epoch, steps_per_epoch=self.per_epoch - done, **options,
+            )  # fmt: skip
+
+        history = keras.callbacks.History()
+        with _taking_any_size(model):
+            if clock.step % self.per_epoch and clock.progress < until:  # Keras's epochs all have one length
+                history = fit(clock.step // self.per_epoch + 1)
+            if clock.progress < until:
+                history = fit(epochs)
+        return history
+
+    def validate(self, epoch: int, logs: Logs) -> None:
+        """Add the average's figures to the `logs` of `epoch`, counted from 1, and keep it if it is the best so far."""
+        every = self.validation_freq
+        due = epoch % every == 0 if isinstance(every, int) else epoch in every
+        if self.val_data is None or not (due and self.epoch_is_over):
+            return
+        with distributed(None):  # each process scores all, so that none waits long for the others
+            assign_weights(self.scored, self.average.weights)
+            logs.update(validate(self.scored, self.val_data))
+        seen = {"pictures": self.clock.step * self.batch_size, "minutes": self.clock.elapsed / 60}
+        self.history.append({"epoch": epoch, **seen, **logs})
+        if best_epoch(self.history) is self.history[-1]:
+            self.best = self.average.weights
+
+
+class _Validation(keras.callbacks.Callback):
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__()
+        self.trainer = trainer
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.trainer.validate(epoch + 1, logs)
+
+
+class _ShowAverage(keras.callbacks.Callback):
+    """Between epochs the model holds the average, and at the end the trainer's result."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__()
+        self.trainer = trainer
+        self.set_aside: Weights = {}
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        if self.set_aside:
+            assign_weights(self.model, self.set_aside)
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        self.set_aside = read_weights(self.model)
+        assign_weights(self.model, self.trainer.average.weights)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        assign_weights(self.model, self.trainer.result)
+
+
+@contextmanager
+def _taking_any_size(model: keras.Model) -> Iterator[None]:
+    before = model.input_spec
+    model.input_spec = keras.InputSpec(shape=(None, None, None, 3))
+    try:
+        yield
+    finally:
+        model.input_spec = before
+
+
+def _feed(batches: Batches, first_step: int, progress_at: Callable[[int], float]) -> Any:
+    """What Keras's `fit` reads. From a generator it would take the first two batches' shape for that of all."""
+    stream = batches.stream(first_step, progress_at)
+    if not ON_TENSORFLOW:
+        return stream
+    import tensorflow as tf
+
+    width, height = batches.sizes[0] if len(batches.sizes) == 1 else (None, None)
+
+    def next_batch(_: Any) -> tuple[Any, Any]:
+        pixels, targets = tf.numpy_function(lambda: next(stream), [], (tf.uint8, tf.float32))
+        pixels = tf.ensure_shape(pixels, (batches.size, height, width, 3))
+        return pixels, tf.ensure_shape(targets, (batches.size, batches.rows, 5))
+
+    return tf.data.Dataset.counter().map(next_batch)  # `from_generator` logs a traceback when it is collected
