@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from lmsdet.training.recipe import Recipe as Recipe
     from lmsdet.training.run import train as train
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 _MODULES = ("callbacks", "zoo")
 _HOMES = {

@@ -1,7 +1,7 @@
 """Runs the examples in the README and the docs as they are written.
 
 They run among small made-up files of the names that they use. `zoo.load` gives a network of two layers, so that
-20 epochs take seconds; `Detector` runs the zoo's real files.
+20 epochs take seconds; `Detector` runs the zoo's real files, and `lms-fast` is the teacher.
 """
 
 import re
@@ -20,6 +20,7 @@ import lmsdet
 from lmsdet import cli
 from lmsdet.core.cards import Card
 from lmsdet.core.images import SAMPLE
+from lmsdet.labelling.teacher import PipelineTeacher
 from lmsdet.networks.architectures import ARCHITECTURES
 
 ROOT = Path(__file__).parents[1]
@@ -55,7 +56,7 @@ def files(tmp_path_factory, shapes_drawer):
 
 def run_commands(block):
     for line in block.replace("\\\n", " ").splitlines():
-        words = shlex.split(line, comments=True)
+        words = shlex.split(line.replace("--minutes 5", "--minutes 0.02"), comments=True)
         for word in words:
             assert not word.startswith(("benchmarks/", "zoo/", ".ci/")) or (ROOT / word).exists(), line
         if words[:1] != ["lmsdet"]:
@@ -77,6 +78,7 @@ def test_the_examples_run(page, files, tmp_path, monkeypatch):
     monkeypatch.setitem(ARCHITECTURES, "tiny", TINY)
     monkeypatch.setattr(Card, "weights", Path("tiny.npz"))
     monkeypatch.setattr("lmsdet.cli.options.use_onednn", lambda: None)
+    monkeypatch.setattr("lmsdet.api.label._open_teacher", lambda name: (PipelineTeacher(lmsdet.Detector()), name))
     if page.name == "evaluating.md":
         Path("runs/cells").mkdir(parents=True)
         shutil.copy("cells.keras", "runs/cells/best.keras")

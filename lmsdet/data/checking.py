@@ -72,7 +72,7 @@ class Findings:
             [[name, *_cells(facts)] for name, facts in [*self.classes.items(), ("(all)", self.total)]],
         )
         if self.regions:
-            yield f"Crowd and DontCare areas, which teach nothing: {self.regions:,}."
+            yield f"Ignored regions, such as crowds and DontCare areas: {self.regions:,}."
         if (self.total.too_small or 0) >= MOSTLY_SMALL:
             yield f"{self.total.too_small:.0%} of the boxes are too small at {size}. Use --tile or a larger --size."
         for first, *others in self.twins:

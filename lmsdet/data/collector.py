@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -139,7 +139,7 @@ class Collector:
 
     def _sample(self, picture: Path, size: tuple[int, int], exif: bool, found: Sequence[Box]) -> Sample:
         boxes, regions = [box for box in found if not box.region], [box for box in found if box.region]
-        extras = {
+        extras: dict[str, Any] = {
             name: np.array(values, np.float32)
             for name in ("area", "truncation", "occlusion")
             if (values := [getattr(box, name) for box in boxes]) and None not in values

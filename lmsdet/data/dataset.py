@@ -41,13 +41,14 @@ class Sample:
     truncation: np.ndarray | None = None  # KITTI's, from 0 to 1
     occlusion: np.ndarray | None = None  # KITTI's, from 0 to 3
     unknown: tuple[int, ...] = ()
+    negative: bool = False  # from a dataset with no class at all, so background for any that it is joined to
 
     def ignored(self) -> tuple[np.ndarray, np.ndarray]:
         """The regions and their labels, and then the whole image once for each unknown class."""
         labels = np.full(len(self.regions), ANY_CLASS) if self.region_labels is None else self.region_labels
         if not self.unknown:
             return self.regions, labels
-        whole = np.tile(np.float32([0, 0, *self.size]), (len(self.unknown), 1))
+        whole = np.tile(np.array([0, 0, *self.size], np.float32), (len(self.unknown), 1))
         return np.concatenate([self.regions, whole]), np.concatenate([labels, self.unknown])
 
     def read(self, at_least: tuple[float, float] | None = None) -> Picture:
@@ -122,15 +123,15 @@ class Dataset:
 
         @cache
         def unknown(before: tuple[int, ...]) -> tuple[int, ...]:
-            if not self.classes:  # a set with no class at all is there to show what is background
-                return ()
             known = np.delete(table[:-1], np.array(before, int))
             return tuple(np.setdiff1d(np.arange(len(classes)), known).tolist())
 
-        splits = {
-            split: [_relabel(sample, table, unknown(sample.unknown)) for sample in samples]
-            for split, samples in self.splits.items()
-        }
+        def relabel(sample: Sample) -> Sample:
+            if sample.negative or not self.classes:
+                return replace(sample, negative=True)
+            return _relabel(sample, table, unknown(sample.unknown))
+
+        splits = {split: list(map(relabel, samples)) for split, samples in self.splits.items()}
         return Dataset(classes, splits, self.problems)
 
 

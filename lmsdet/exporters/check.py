@@ -1,7 +1,7 @@
 """Every export is run in its own runtime and compared with the model that it came from."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def compare(source: Engine, exported: Engine, pictures: Sequence[np.ndarray], pr
         labels = got.scores[places].argmax(1)
         corners += abs(got.boxes[places] - wanted.boxes[rows]).max(1).tolist()
         scores += abs(got.scores[places, labels] - wanted.scores[rows, labels]).tolist()
-    summary = np.median if precision == "int8" else np.max
+    summary: Callable[[Any], Any] = np.median if precision == "int8" else np.max
     difference, limit = Difference(float(summary(corners or 0)), float(summary(scores or 0))), LIMITS[precision]
     if not (difference.pixels <= limit.pixels and difference.score <= limit.score):
         raise ModelError(

@@ -21,7 +21,6 @@ from lmsdet.runtime import tiling
 
 LEAST_SIDE = 560  # a smaller image is enlarged to this many pixels, squared
 LARGEST_VIEW = (1066, 800)  # about what DETR learnt on; a frame of more pixels is searched in tiles too
-ZOOM = 1.0
 SAME_OBJECT = 0.5  # IoU
 MOST_WORKERS = 4  # more would wait for the interpreter's lock, so each gets more threads instead
 NORM_EPSILON = 1e-5  # of DETR's frozen batch norms
@@ -74,7 +73,7 @@ class HuggingFaceTeacher:
 def _input_size(width: int, height: int) -> dict[str, int]:
     """In the image's own shape. The processor's default of 800 pixels on the short side is 3 times the work."""
     side = math.sqrt(width * height)
-    scale = np.clip(ZOOM * side, LEAST_SIDE, math.sqrt(math.prod(LARGEST_VIEW))) / side
+    scale = np.clip(side, LEAST_SIDE, math.sqrt(math.prod(LARGEST_VIEW))) / side
     return {"width": max(round(width * scale), 32), "height": max(round(height * scale), 32)}
 
 

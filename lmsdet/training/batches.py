@@ -89,7 +89,7 @@ class Batches:
         settings = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
         size = self.sizes[np.random.default_rng([recipe.seed, 2, step]).integers(len(self.sizes))]
         views = []
-        for row in np.split(np.arange(self.size), self.team.processes)[self.team.rank]:
+        for row in np.split(np.arange(self.size), self.team.processes)[self.team.rank].tolist():
             augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step, row]), size)
             views.append(unless_damaged(augment, self.samples[chosen[row]], self.samples))
         return stack([view or blank_view(size) for view in views], self.rows)

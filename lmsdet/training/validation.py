@@ -1,11 +1,13 @@
 """Scoring a model during its training."""
 
+from functools import lru_cache
 from itertools import batched
 from typing import Any
 
 import keras
 import numpy as np
 
+from lmsdet.core.boxes import Tensor
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.images import to_input
 from lmsdet.core.spec import ModelSpec
@@ -46,17 +48,33 @@ def check_validation(spec: ModelSpec, dataset: Dataset) -> None:
         raise DatasetError("The validation pictures hold no object to score. Give some that have boxes.")
 
 
+class _Loss(keras.Model):
+    """As a model, the loss is compiled on either back end. Op by op it costs more than the network."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(name="loss", dtype="float32")
+        self.spec = spec
+
+    def call(self, inputs: tuple[Tensor, dict[str, Tensor]]) -> Tensor:
+        return detection_loss(self.spec, *inputs)[None]
+
+
+@lru_cache(maxsize=2)
+def _compiled_loss(spec_json: str) -> _Loss:
+    return _Loss(ModelSpec.from_json(spec_json))
+
+
 def validate(model: keras.Model, dataset: Dataset) -> Logs:
     """`val_loss`, `val_map` by VOC2007's rules and `val_map50_95` by COCO's, both from 0 to 1, in one pass."""
     spec, samples = model.spec, samples_for(model.spec, dataset)
     views = ahead(lambda sample: unless_damaged(whole_view, sample, spec), samples, 1)
     readable = ((sample, view) for sample, view in zip(samples, views, strict=True) if view)
     engine, decode, seen, found, loss = KerasEngine(model), Decoder(spec), [], [], 0.0
-    rows = most_rows(samples)
+    rows, batch_loss = most_rows(samples), _compiled_loss(spec.to_json())
     for group in batched(readable, VALIDATION_BATCH, strict=False):
         pixels, targets = stack([view for _, view in group], rows)
         outputs = engine.run_batch(pixels)
-        loss += float(detection_loss(spec, targets, outputs)) * len(group)
+        loss += float(batch_loss.predict_on_batch((targets, outputs))[0]) * len(group)
         for (sample, _), offsets, logits in zip(group, outputs["offsets"], outputs["logits"], strict=True):
             seen.append(sample)
             found.append(decode((Raw(offsets), Raw(logits)), sample.size, SCORING_FLOOR))

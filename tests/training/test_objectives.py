@@ -1,11 +1,13 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from lmsdet.core.anchors import Level
+from lmsdet.core.anchors import Level, anchor_grid
+from lmsdet.core.boxes import from_centres, pairwise_iou
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.augment import IGNORED
+from lmsdet.data.augment import IGNORED, ignoring
 from lmsdet.training.encoder import match_by_alignment, match_by_overlap
 from lmsdet.training.losses import PADDING, detection_loss
 
@@ -85,3 +87,34 @@ def test_a_box_takes_its_twenty_fittest_anchors():
 def test_a_speck_between_anchors_still_gets_the_nearest():
     anchors = ANCHORS * np.float32([1, 1, 0.4, 0.4])
     assert owners(match_by_overlap(np.float32([[(28, 4, 29, 6)]]), np.int32([[0]]), anchors)) == [-1, -1, 0, -1, -1, -1]
+
+
+def test_a_region_of_one_class_still_teaches_the_others():
+    spec = ModelSpec("none", ("a", "b"), (60, 32), "aligned", anchors=(ROW,))
+    targets, offsets = np.float32([[(0, 0, 60, 10, ignoring(1))]]), np.zeros((1, 6, 4), np.float32)
+    aligned = detection_loss(spec, targets, {"offsets": offsets, "logits": np.float32([[(0, 9)] * 6])})
+    assert float(aligned) == pytest.approx(6 * math.log(2) / 4)
+    # Background and b share two thirds of the softmax, and the three hardest anchors count.
+    multibox = detection_loss(
+        replace(spec, objective="multibox"), targets, {"offsets": offsets, "logits": np.zeros((1, 6, 3), np.float32)}
+    )
+    assert float(multibox) == pytest.approx(-3 * math.log(2 / 3))
+
+
+def test_a_crowded_batch_is_matched_as_a_plain_loop_does():
+    """More boxes than are matched at once, unevenly spread among the images."""
+    rng = np.random.default_rng(0)
+    anchors = anchor_grid([Level((20, 20), (8, 8), ((16, 16), (24, 12)))])
+    corners = from_centres(anchors[:, :2], anchors[:, 2:])
+    boxes = from_centres(rng.uniform(10, 150, (3, 90, 2)), rng.uniform(12, 26, (3, 90, 2))).astype(np.float32)
+    labels = np.where(np.arange(90) < np.array([[90], [0], [7]]), np.arange(90), PADDING).astype(np.int32)
+    matches = match_by_overlap(boxes, labels, anchors)
+    found = np.where(np.asarray(matches.targets) > 0, matches.labels, -1)
+    assert (found[1] == -1).all()
+    for image, count in ((0, 90), (2, 7)):
+        overlap = pairwise_iou(boxes[image, :count], corners)
+        expected = np.where(overlap.max(0) >= 0.5, overlap.argmax(0), -1)
+        assert set(found[image]) == {-1, *range(count)}  # each box has an anchor
+        differing = found[image] != expected
+        assert (expected >= 0).sum() > count and differing.sum() <= count // 3
+        assert np.bincount(found[image][differing]).max(initial=0) <= 1  # only a box's own anchor breaks the rule

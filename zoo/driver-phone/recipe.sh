@@ -7,7 +7,7 @@ d="$data/drivers"  # named 8 times, or the other sets would drown it
 stage() {
     lmsdet train "$d" "$d" "$d" "$d" "$d" "$d" "$d" "$d" "$data/phones" "$data/coco-phones" \
         --rename Cellphone_calling=phone,Cellphone_texting=phone,Mobile_phone=phone --classes phone --drop-leaks \
-        --mosaic 0.25 --night 0.3 --backbone-rate 2e-4 --backbone-statistics --start-size 256 "$@"
+        --mosaic 0.25 --night 0.3 --backbone-rate 2e-4 --backbone-statistics --size 320 --start-size 256 "$@"
 }
 stage --out "$2/first" --model lms-fast --start-share 0.5 --minutes 19
 stage --out "$2/second" --model "$2/first/best.keras" --learning-rate 2e-3 --start-share 0.4 --minutes 41 --seed 1
