@@ -43,10 +43,10 @@ def most_rows(samples: Sequence[Sample]) -> int:
     return max(1, *(len(sample.boxes) + len(sample.regions) + len(sample.unknown) for sample in samples))
 
 
-def balancing_weights(samples: Sequence[Sample], classes: int) -> np.ndarray:
+def balancing_weights(labels_by_image: Sequence[np.ndarray], classes: int) -> np.ndarray:
     """How often to show each picture, 1 or more: by the square root of how rare its rarest class is."""
-    present = [np.unique(sample.labels) for sample in samples]
-    shares = np.bincount(np.concatenate(present), minlength=classes) / len(samples)
+    present = [np.unique(labels) for labels in labels_by_image]
+    shares = np.bincount(np.concatenate(present), minlength=classes) / len(present)
     return np.array([np.sqrt(COMMON_SHARE / shares[labels]).max(initial=1) for labels in present])
 
 
@@ -72,7 +72,8 @@ class Batches:
         self.per_epoch = math.ceil(len(self.samples) / self.size)
         self.rows = most_rows(self.samples) * (4 if recipe.augmentation.mosaic else 1)
         self.sizes = batch_sizes(spec.size) if recipe.multi_scale else [spec.size]
-        weights = balancing_weights(self.samples, len(spec.classes)) if recipe.balance else np.ones(len(self.samples))
+        labels = [sample.labels for sample in self.samples]
+        weights = balancing_weights(labels, len(spec.classes)) if recipe.balance else np.ones(len(labels))
         self._ends = np.cumsum(weights / weights.mean())[:-1]
         self._order = (-1, np.empty(0, int))
 

@@ -1,0 +1,128 @@
+"""lmsdet's model, loss, optimiser and schedule in one compiled JAX step, fed from images that stay on the GPU.
+
+A small model learns faster there than processor cores can decode and augment for it. Keras's `fit` can't be fed so.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gpu_batches import MOST_TARGETS, Sampler, render
+from image_store import Store
+
+from lmsdet.model import DetectionModel
+from lmsdet.training.averaging import POWER, Weights
+from lmsdet.training.batches import MOSAIC_UNTIL, balancing_weights
+from lmsdet.training.losses import detection_loss
+from lmsdet.training.recipe import Recipe, following, pace
+
+Size = tuple[int, int]
+Arrays = list[jax.Array]
+REPORT_EVERY = 250  # steps
+
+
+@dataclass(frozen=True)
+class Run:
+    """`shares` says how often each dataset is drawn from, and `last_shares` the same once the mosaics have ended."""
+
+    recipe: Recipe
+    sizes: Sequence[Size]
+    shares: Mapping[str, float]
+    last_shares: Mapping[str, float]
+
+
+class State(NamedTuple):
+    trainable: Arrays
+    statistics: Arrays
+    optimizer: Arrays
+    average: Arrays  # of the first two
+
+
+class GpuTrainer:
+    def __init__(self, model: DetectionModel, run: Run) -> None:
+        self.model, self.run, self.steps = model, run, 0
+        model.input_spec = None
+        with following(model, run.recipe):
+            self.optimizer = model.optimizer
+        self.load({key: variable.numpy() for key, variable in model.named_weights.items()})
+
+    def load(self, weights: Weights) -> None:
+        """Start anew from these weights."""
+        trainable = [weights[key] for key in self._keys(self.model.trainable_variables)]
+        statistics = [weights[key] for key in self._keys(self.model.non_trainable_variables)]
+        moments = [variable.numpy() for variable in self.optimizer.variables]
+        self.state, self.steps = State(trainable, statistics, moments, trainable + statistics), 0
+
+    def average(self) -> Weights:
+        keys = self._keys(self.model.trainable_variables + self.model.non_trainable_variables)
+        return dict(zip(keys, jax.device_get(self.state.average), strict=True))
+
+    def compile(self) -> None:
+        """Each size's step, side by side."""
+        batch, step = self.run.recipe.batch_size, jax.jit(self._step, donate_argnums=0)
+        targets = jax.ShapeDtypeStruct((batch, MOST_TARGETS, 5), jnp.float32)
+        with ThreadPoolExecutor() as pool:
+            jobs = {}
+            for width, height in dict.fromkeys(self.run.sizes):
+                images = jax.ShapeDtypeStruct((batch, height, width, 3), jnp.uint8)
+                lowered = step.lower(self.state, images, targets, self.settings(0))
+                jobs[width, height] = pool.submit(lowered.compile)
+        self.compiled = {size: job.result() for size, job in jobs.items()}
+
+    def settings(self, progress: float) -> dict[str, np.float32]:
+        """What changes from step to step."""
+        share = 1 - (self.steps / (self.steps + 1)) ** POWER
+        return {"pace": np.float32(pace(self.steps, progress)), "share": np.float32(share)}
+
+    def train(self, store: Store, pixels: jax.Array, progress_of: Callable[[int], float]) -> Iterator[float]:
+        """Until `progress_of` the step count is 1. Now and then it yields the mean loss since it last did."""
+        recipe, losses = self.run.recipe, []
+        sampler = Sampler(store, self.model.spec.classes, recipe.seed)
+        early = self._chances(sampler, self.run.shares), recipe.augmentation
+        late = self._chances(sampler, self.run.last_shares), replace(recipe.augmentation, mosaic=0)
+        self.state = jax.device_put(self.state)
+        while (progress := progress_of(self.steps)) < 1:
+            size = self.run.sizes[self.steps % len(self.run.sizes)]
+            chances, augmentation = early if progress < MOSAIC_UNTIL else late
+            windows, targets = sampler.draw(chances, recipe.batch_size, size, augmentation)
+            images = render(pixels, windows, size)
+            self.state, loss = self.compiled[size](self.state, images, targets, self.settings(progress))
+            self.steps += 1
+            losses.append(loss)
+            if len(losses) == REPORT_EVERY:
+                yield float(np.mean(jax.device_get(losses)))
+                losses.clear()
+
+    def _chances(self, sampler: Sampler, shares: Mapping[str, float]) -> np.ndarray:
+        store = sampler.store
+        weights = np.ones(len(store.counts))
+        if self.run.recipe.balance:
+            labels = [each[each >= 0] for each in np.split(sampler.labels, store.first_targets[1:])]
+            weights = balancing_weights(labels, len(self.model.spec.classes))
+        for name in set(store.datasets):
+            weights[store.datasets == name] *= shares.get(name, 0) / weights[store.datasets == name].sum()
+        return np.cumsum(weights)
+
+    def _keys(self, variables: Sequence[Any]) -> list[str]:
+        keys = {id(variable): key for key, variable in self.model.named_weights.items()}
+        return [keys[id(variable)] for variable in variables]
+
+    def _step(
+        self, state: State, images: jax.Array, targets: jax.Array, settings: Mapping[str, jax.Array]
+    ) -> tuple[State, jax.Array]:
+        def loss_of(trainable: Arrays) -> tuple[jax.Array, Arrays]:
+            outputs, statistics = self.model.stateless_call(trainable, state.statistics, images, training=True)
+            return detection_loss(self.model.spec, targets, outputs, size), statistics
+
+        size = None if images.shape[2:0:-1] == self.model.spec.size else images.shape[2:0:-1]
+        (loss, statistics), gradients = jax.value_and_grad(loss_of, has_aux=True)(state.trainable)
+        pairs = zip(self.optimizer.variables, state.optimizer, strict=True)
+        moments = [settings["pace"] if variable is self.optimizer.pace else value for variable, value in pairs]
+        trainable, moments = self.optimizer.stateless_apply(moments, gradients, state.trainable)
+        pairs = zip(state.average, trainable + statistics, strict=True)
+        average = [mean + settings["share"] * (latest - mean) for mean, latest in pairs]
+        return State(trainable, statistics, moments, average), loss
