@@ -141,7 +141,10 @@ class Candidates:
             places = rows.places[:, None]
             return tuple(ops.scatter_update(old, places, new) for old, new in zip(state, found, strict=True))
 
-        start = tuple(ops.zeros((batch * most, kept), dtype) for dtype in ("float32", "float32", "int32"))
+        nothing = ops.zeros((batch * most, kept))
+        # Rows of padding point all over the anchors, as a GPU's writes to any one of them would queue.
+        spread = ops.arange(batch * most * kept, dtype="int32") % (batch * count)
+        start = nothing, nothing, ops.reshape(spread, (-1, kept))
         self.quality, self.overlap, self.slots = _over_rows(boxes, labels, labels >= 0, keep_best, start)
         self.places = ops.arange(batch * most, dtype="int32")[:, None]
 
