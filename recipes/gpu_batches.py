@@ -12,8 +12,17 @@ import numpy as np
 from image_store import Store, starts
 
 from lmsdet.core.boxes import area
-from lmsdet.data.augment import FILL, IGNORED, MIN_SIDE, MIN_VISIBLE, NIGHT_GAIN, NIGHT_GREY, NIGHT_NOISE
-from lmsdet.data.augment import Augmentation, ignoring
+from lmsdet.data.augment import (
+    FILL,
+    IGNORED,
+    MIN_SIDE,
+    MIN_VISIBLE,
+    NIGHT_GAIN,
+    NIGHT_GREY,
+    NIGHT_NOISE,
+    Augmentation,
+    ignoring,
+)
 from lmsdet.training.losses import PADDING
 
 MOST_TARGETS = 128  # of an image; of more, the ignored regions are the first to be left out
@@ -58,7 +67,9 @@ class Sampler:
         colours, noise = self._lighting(count, settings)
         floats = (values.astype(np.float32) for values in (scales, shifts, colours, noise))
         windows = Windows(splits.astype(np.int32), sources.astype(np.int32), *floats, np.uint32(rng.integers(2**32)))
-        return windows, self._targets(images.ravel(), panes.reshape(-1, 4), scales.reshape(-1, 2), shifts.reshape(-1, 2))
+        return windows, self._targets(
+            images.ravel(), panes.reshape(-1, 4), scales.reshape(-1, 2), shifts.reshape(-1, 2)
+        )
 
     def _placings(
         self, image_sizes: np.ndarray, panes: np.ndarray, size: tuple[int, int], settings: Augmentation

@@ -42,6 +42,8 @@ def anchor_grid(levels: Sequence[Level], xp: Any = np) -> Tensor:
     for (columns, rows), step, sides in levels:
         x = (xp.arange(columns, dtype="float32")[None, :, None] + 0.5) * step[0]
         y = (xp.arange(rows, dtype="float32")[:, None, None] + 0.5) * step[1]
-        fields = [xp.broadcast_to(field, (rows, columns, len(sides))) for field in (x, y, *np.array(sides, np.float32).T)]
+        fields = [
+            xp.broadcast_to(field, (rows, columns, len(sides))) for field in (x, y, *np.array(sides, np.float32).T)
+        ]
         grids.append(xp.reshape(xp.stack(fields, axis=-1), (-1, 4)))
     return xp.concatenate(grids)
