@@ -13,7 +13,7 @@ import numpy as np
 
 import lmsdet
 from lmsdet.evaluation import score_detections
-from lmsdet.evaluation.report import SWEEP
+from lmsdet.evaluation.outcomes import SWEEP
 from lmsdet.evaluation.trial import Trial
 from lmsdet.evaluation.voc import match
 from lmsdet.runtime.decoder import SCORING_FLOOR

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from lmsdet.data import Sample as Sample
     from lmsdet.data import read_dataset as read_dataset
     from lmsdet.data.augment import Augmentation as Augmentation
+    from lmsdet.data.writing import convert as convert
     from lmsdet.pruning.cut import prune_once as prune_once
     from lmsdet.training.recipe import Recipe as Recipe
     from lmsdet.training.run import train as train
@@ -36,6 +37,7 @@ _HOMES = {
     "Recipe": "training.recipe",
     "Sample": "data",
     "average": "api.average",
+    "convert": "data.writing",
     "evaluate": "api.evaluate",
     "export": "api.export",
     "label": "api.label",

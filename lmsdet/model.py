@@ -4,32 +4,34 @@ import hashlib
 import json
 import zipfile
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import keras
 import numpy as np
 
+from lmsdet.core.anchors import anchor_grid, resized_levels
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import ModelError, TrainingError
 from lmsdet.core.files import StrPath, opening_model, replacing
 from lmsdet.core.images import ImageLike
-from lmsdet.core.spec import ModelSpec, Size, as_classes, as_size
-from lmsdet.data.dataset import Dataset
-from lmsdet.networks.architectures import build_network
+from lmsdet.core.sizes import STEP, SizeLike, as_size, rounded_up
+from lmsdet.core.spec import Metadata, ModelSpec, as_classes
+from lmsdet.data.class_names import match_names
+from lmsdet.data.dataset import Sample
+from lmsdet.data.reading import DatasetLike, as_dataset
+from lmsdet.networks.architectures import branch_prefix, build_network
 from lmsdet.networks.forward import ON_TENSORFLOW, forward
-from lmsdet.networks.heads import carry_classes
-from lmsdet.runtime.decoder import DEFAULT_SCORE
+from lmsdet.networks.heads import carry_classes, silence_classes
 from lmsdet.runtime.engines import KerasEngine
-from lmsdet.runtime.pipeline import Pipeline
+from lmsdet.runtime.pipeline import Filters, Pipeline
 from lmsdet.runtime.tiling import typical_tile
+from lmsdet.training.fitting import fit_batches, fit_dataset, is_dataset
 from lmsdet.training.losses import detection_loss
-from lmsdet.training.recipe import Recipe, default_choices, following, settle
-from lmsdet.training.trainer import Trainer
-from lmsdet.training.validation import validate
+from lmsdet.training.recipe import Recipe
+from lmsdet.training.validation import THRESHOLD, validate
 
 
 @keras.saving.register_keras_serializable("lmsdet")
@@ -41,6 +43,9 @@ class DetectionModel(keras.Model):
         super().__init__(inputs=network.image, outputs=network.outputs, name=spec.architecture)
         self.spec = network.spec
         self.backbone_sources = network.sources
+        self.size_is_open = False  # whether training may choose it
+        if spec.resizable:
+            self.input_spec = keras.InputSpec(shape=(None, None, None, 3))
 
     @property
     def backbone_is_trained(self) -> bool:
@@ -55,15 +60,24 @@ class DetectionModel(keras.Model):
 
     def fingerprint(self) -> str:
         """A short hash of the spec and the weights."""
-        digest = hashlib.sha256(self.spec.to_json().encode())
+        digest = hashlib.sha256(self.spec.network_json().encode())
         for variable in self.named_weights.values():
             digest.update(variable.numpy().tobytes())
         return digest.hexdigest()[:16]
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Any = None) -> dict[str, Tensor]:
-        return forward(self, keras.ops.cast(keras.tree.flatten(inputs)[0], self.compute_dtype), bool(training))
+        images = keras.tree.flatten(inputs)[0]
+        size = images.shape[2], images.shape[1]
+        if None not in size and rounded_up(size, self.spec.size) != size:
+            raise ModelError(
+                f"The images are {size[0]}x{size[1]}, and the model takes {self.spec.size[0]}x{self.spec.size[1]}, "
+                f"or that plus or minus multiples of {STEP}. Resize them, or use model.adapted(size={size})."
+            )
+        return forward(self, keras.ops.cast(images, self.compute_dtype), bool(training))
 
     def compile(self, optimizer: Any = "adam", *args: Any, **kwargs: Any) -> None:
+        if args or kwargs.get("loss") or kwargs.get("loss_weights"):
+            raise TrainingError("The loss is built in, so yours would do nothing. Give compile an optimiser alone.")
         if ON_TENSORFLOW:
             kwargs.setdefault("jit_compile", False)
         super().compile(optimizer, *args, **kwargs)
@@ -76,68 +90,98 @@ class DetectionModel(keras.Model):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Tensor:
-        image = keras.tree.flatten(x)[0]
-        if image is None or tuple(image.shape[1:3]) == self.spec.size[::-1]:
-            return sum(self.losses, detection_loss(self.spec, y, y_pred))
-        _, height, width, _ = keras.ops.shape(image)
-        return sum(self.losses, detection_loss(self.spec, y, y_pred, (width, height)))
+        return sum(self.losses, detection_loss(self.spec, y, y_pred, self._anchors_for(keras.tree.flatten(x)[0])))
 
-    def detect(self, image: ImageLike, score: float = DEFAULT_SCORE, tile: bool | None = None) -> Detections:
-        """What scores at least `score` in a picture: a path, a Pillow image or a uint8 RGB array.
+    def _anchors_for(self, images: Tensor) -> Tensor:
+        if images is None:
+            return anchor_grid(self.spec.anchors)
+        if None not in images.shape[1:3]:
+            return anchor_grid(self.spec.levels_at((images.shape[2], images.shape[1])))
+        _, height, width, _ = keras.ops.shape(images)
+        return anchor_grid(resized_levels(self.spec.anchors, (width, height)), keras.ops)
 
-        `tile` adds overlapping tiles, for small objects in a large frame. By default it is as the model learnt.
-        """
-        return Pipeline(KerasEngine(self))(image, score, tile)
+    def detect(
+        self, image: ImageLike, score: float | None = None, tile: bool | None = None, *,
+        size: SizeLike | None = None, **filters: Unpack[Filters],
+    ) -> Detections:  # fmt: skip
+        """What `Detector` finds in an image: a path, a Pillow image or a uint8 RGB array. The options are its own."""
+        return Pipeline(KerasEngine(self), size=size)(image, score, tile, **filters)
 
     def fit(self, x: Any = None, *args: Any, recipe: Recipe | None = None, **options: Any) -> keras.callbacks.History:
-        """Keras's `fit`, which also takes a `Dataset` as `x` and as `validation_data`.
+        """Keras's `fit`, which also takes a `Dataset` or its path, as `x` and as `validation_data`.
 
-        Unless the model was compiled, `recipe` (or the default one) is followed over this call's epochs. The model
-        ends with its averaged weights, as they were in the best epoch where there is a validation `Dataset`.
+        Unless the model was compiled, `recipe` (or the default one) is followed over this call's epochs. On a
+        `Dataset` the model ends with its averaged weights, as they were in the epoch that validated best.
         """
-        if not isinstance(x, Dataset):
-            return super().fit(x, *args, **options)
+        if not is_dataset(x):
+            return fit_batches(self, x, recipe, *args, **options)
         if args:
             raise TrainingError("A Dataset holds its labels. Give fit's other arguments by name: fit(data, epochs=20).")
-        if len(x.splits) > 1:
-            raise TrainingError(
-                f"This set holds the splits {', '.join(x.splits)}, and training on them all would spoil its scores. "
-                "Call fit(data['train'], validation_data=data['val'])."
-            )
-        recipe = settle(recipe, default_choices(self, x))
-        recipe = replace(recipe, batch_size=options.pop("batch_size", None) or recipe.batch_size)
-        val_data = options.pop("validation_data") if isinstance(options.get("validation_data"), Dataset) else None
-        trainer = Trainer(
-            self, x, val_data, recipe, verbose=options.pop("verbose", 1),
-            steps_per_epoch=options.pop("steps_per_epoch", None),
-            validation_freq=options.pop("validation_freq", 1) if val_data is not None else 1,
-        )  # fmt: skip
-        trainer.clock.steps = max(trainer.per_epoch * options.pop("epochs", 1), 1)
-        trainer.clock.step = trainer.per_epoch * options.pop("initial_epoch", 0)
-        with nullcontext() if getattr(self, "optimizer", None) else following(self, recipe):
-            return trainer.advance(self, callbacks=options.pop("callbacks", None) or [], **options)
+        return fit_dataset(self, x, recipe, **options)
 
-    def use_tiles(self, dataset: Dataset) -> None:
+    def predict(self, x: Any, *args: Any, **options: Any) -> Any:
+        """Keras's `predict`. A `Dataset` or its path gives `Detections` for each image, with `detect`'s options."""
+        if not is_dataset(x):
+            return super().predict(x, *args, **options)
+        options.pop("verbose", None)
+        pipeline = Pipeline(KerasEngine(self), size=options.pop("size", None))
+        samples = list(as_dataset(x))
+        results = pipeline.map(samples, *args, read=Sample.read, **options)
+        return [replace(found, image=sample.path) for sample, found in zip(samples, results, strict=True)]
+
+    def use_tiles(self, dataset: DatasetLike) -> None:
         """From now on learn, validate and detect on tiles, of a size that suits this set's frames."""
-        self.spec = replace(self.spec, tile=typical_tile([sample.size for sample in dataset], self.spec.size))
+        frames = [sample.size for sample in as_dataset(dataset, "train")]
+        self.spec = replace(self.spec, tile=typical_tile(frames, self.spec.size))
+        self.size_is_open = False
 
     def evaluate(self, x: Any = None, *args: Any, **options: Any) -> Any:
         """Keras's `evaluate`. A `Dataset` gives `loss`, `map` and `map50_95`; `lmsdet.evaluate` tells more."""
-        if not isinstance(x, Dataset):
+        if not is_dataset(x):
             return super().evaluate(x, *args, **options)
-        return {name.removeprefix("val_"): value for name, value in validate(self, x).items()}
+        if args or options.keys() - {"verbose", "return_dict"}:
+            raise TrainingError("With a Dataset, evaluate takes no other argument. lmsdet.evaluate has the options.")
+        logs = validate(self, as_dataset(x, "test", "val"))
+        return {name.removeprefix("val_"): value for name, value in logs.items() if name != THRESHOLD}
 
-    def adapted(self, classes: Sequence[str] | None = None, size: Size | None = None, **fields: Any) -> DetectionModel:
-        """A copy with other classes, size or `fields` of its spec, which keeps every weight that still applies."""
-        fields["classes"] = None if classes is None else as_classes(classes)
-        fields["size"] = None if size is None else as_size(size)
-        spec = replace(self.spec, **{key: value for key, value in fields.items() if value is not None})
+    def adapted(
+        self, classes: Sequence[str] | None = None, size: SizeLike | None = None, *, objective: str | None = None,
+        greyscale: bool | None = None, keep_shape: bool | None = None,
+    ) -> DetectionModel:  # fmt: skip
+        """A copy with these changes to its spec, which keeps every weight that still applies."""
+        changes: dict[str, Any] = {"objective": objective, "greyscale": greyscale, "keep_shape": keep_shape}
+        changes["classes"] = None if classes is None else as_classes(classes)
+        changes["size"] = None if size is None else as_size(size)
+        spec = replace(self.spec, **{key: value for key, value in changes.items() if value is not None})
+        if spec.objective != self.spec.objective or not set(spec.classes) <= set(self.spec.classes):
+            spec = replace(spec, metadata=Metadata())  # its threshold was measured on what it knew
         copy = DetectionModel(spec)
+        copy.size_is_open = self.size_is_open and size is None
         for layer in copy.layers:
             if layer.name.endswith("_logits"):
                 carry_classes(self.get_layer(layer.name), self.spec, layer, spec)
             elif layer.weights:
                 layer.set_weights(self.get_layer(layer.name).get_weights())
+        return copy
+
+    def extended(self, classes: Sequence[str]) -> DetectionModel:
+        """A copy with a further branch that is to learn `classes`. All else is frozen, so it forgets no other class."""
+        classes, own = as_classes(classes), self.spec.classes
+        renamed = {own[place]: name for name, place in match_names(classes, own).items()}
+        kept = tuple(renamed.get(name, name) for name in own)
+        joined = tuple(dict.fromkeys(kept + classes))
+        prefix = branch_prefix(self.spec.branches)
+        widths = {**self.spec.widths, **{prefix + name: width for name, width in self.spec.widths.items()}}
+        spec = replace(self.spec, classes=joined, branches=self.spec.branches + 1, metadata=Metadata())
+        copy = DetectionModel(replace(spec, widths=widths, first_widths=widths | dict(spec.first_widths)))
+        for layer in (layer for layer in copy.layers if layer.weights):
+            name = layer.name.removeprefix(prefix)
+            layer.trainable = added = name != layer.name
+            if name.endswith("_logits"):
+                carry_classes(self.get_layer(name), self.spec, layer, copy.spec)
+                silence_classes(layer, copy.spec, [each for each in joined if (each in classes) != added])
+            else:
+                layer.set_weights(self.get_layer(name).get_weights())
         return copy
 
     def save(self, filepath: StrPath, overwrite: bool = True, **options: Any) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from lmsdet.core.cards import Card, read_card, zoo_names
 from lmsdet.core.files import StrPath, opening_model, replacing
-from lmsdet.core.spec import ModelSpec, Size, as_classes, as_size
+from lmsdet.core.sizes import SizeLike, as_size
+from lmsdet.core.spec import ModelSpec, as_classes
 
 if TYPE_CHECKING:
     from lmsdet.model import DetectionModel
@@ -21,12 +22,12 @@ def cards() -> list[Card]:
 
 
 def load(
-    name: str, classes: Sequence[str] | None = None, size: Size | None = None, *, greyscale: bool | None = None
+    name: str, classes: Sequence[str] | None = None, size: SizeLike | None = None, *, greyscale: bool | None = None
 ) -> DetectionModel:
     """A trained model. It needs no network.
 
     With `classes` it keeps what it knows of those, and has the rest to learn. `size` is another input
-    (width, height), or one side of a square.
+    (width, height), or one side of a square. With no `size`, training on a `Dataset` chooses one that suits it.
     """
     path = read_card(name).weights
     from lmsdet.model import DetectionModel
@@ -35,6 +36,7 @@ def load(
         model = DetectionModel(ModelSpec.from_json(stored["spec"].item()))
         for key, variable in model.named_weights.items():
             variable.assign(stored[key].astype(np.float32))
+    model.size_is_open = True
     if classes is None and size is None and greyscale is None:
         return model
     return model.adapted(classes, size, greyscale=greyscale)
@@ -42,7 +44,7 @@ def load(
 
 def build(
     architecture: str, classes: Sequence[str], pretrained: bool = True, *,
-    size: Size | None = None, objective: str | None = None, greyscale: bool = False,
+    size: SizeLike | None = None, objective: str | None = None, greyscale: bool = False,
 ) -> DetectionModel:  # fmt: skip
     """An untrained detector. `pretrained` loads its backbone's ImageNet weights from huggingface.co."""
     from lmsdet.model import DetectionModel
@@ -50,8 +52,9 @@ def build(
     from lmsdet.networks.architectures import find_architecture
 
     table = find_architecture(architecture)
-    size = as_size(table.side if size is None else size)
-    model = DetectionModel(ModelSpec(architecture, as_classes(classes), size, objective or table.objective, greyscale))
+    sides = as_size(table.side if size is None else size)
+    model = DetectionModel(ModelSpec(architecture, as_classes(classes), sides, objective or table.objective, greyscale))
+    model.size_is_open = size is None
     if pretrained:
         imagenet.load_backbone(model, model.backbone_sources, imagenet.download(table.backbone.repository))
     return model

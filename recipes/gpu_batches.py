@@ -12,8 +12,8 @@ import numpy as np
 from image_store import Store, starts
 
 from lmsdet.core.boxes import area
+from lmsdet.core.images import LUMA, MEAN_COLOUR
 from lmsdet.data.augment import (
-    FILL,
     IGNORED,
     MIN_SIDE,
     MIN_VISIBLE,
@@ -26,7 +26,6 @@ from lmsdet.data.augment import (
 from lmsdet.training.losses import PADDING
 
 MOST_TARGETS = 128  # of an image; of more, the ignored regions are the first to be left out
-LUMA = np.array([0.299, 0.587, 0.114])
 HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)  # about the grey axis, for a radian
 BRIGHTNESS, CONTRAST, SATURATION, HUE = 35, 0.25, 0.4, 0.17  # the greatest changes: levels, shares, radians
 
@@ -89,7 +88,7 @@ class Sampler:
         brightness, contrast, saturation, hue = amounts
         night = rng.random((count, 1, 1, 1)) < settings.night
         kept = np.where(night & (rng.random(night.shape) < NIGHT_GREY), 0, 1 + SATURATION * saturation)
-        matrix = kept * (np.eye(3) + HUE * hue * HUE_TURN) + (1 - kept) * LUMA[:, None]
+        matrix = kept * (np.eye(3) + HUE * hue * HUE_TURN) + (1 - kept) * np.array(LUMA)[:, None]
         colours = np.concatenate([matrix * (1 + CONTRAST * contrast), BRIGHTNESS * brightness * np.ones(3)], axis=-2)
         gain = np.where(night, rng.uniform(*NIGHT_GAIN, night.shape), 1)
         return colours * gain, night.ravel() * rng.uniform(0, NIGHT_NOISE, count)
@@ -136,7 +135,7 @@ def render(pixels: jax.Array, windows: Windows, size: tuple[int, int]) -> jax.Ar
         weight = (1 - abs(u - column)) * (1 - abs(v - row))
         inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
         found = pixels.at[first_row + row, column].get(mode="clip", wrap_negative_indices=False)
-        return weight[..., None] * jnp.where(inside[..., None], found, jnp.array(FILL, jnp.uint8))
+        return weight[..., None] * jnp.where(inside[..., None], found, jnp.array(MEAN_COLOUR, jnp.uint8))
 
     left, top = jnp.floor(u).astype(jnp.int32), jnp.floor(v).astype(jnp.int32)
     plain = tap(left, top) + tap(left + 1, top) + tap(left, top + 1) + tap(left + 1, top + 1)

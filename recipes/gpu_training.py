@@ -14,6 +14,7 @@ import numpy as np
 from gpu_batches import MOST_TARGETS, Sampler, render
 from image_store import Store
 
+from lmsdet.core.anchors import anchor_grid
 from lmsdet.model import DetectionModel
 from lmsdet.training.averaging import POWER, Weights
 from lmsdet.training.batches import MOSAIC_UNTIL, balancing_weights
@@ -45,7 +46,6 @@ class State(NamedTuple):
 class GpuTrainer:
     def __init__(self, model: DetectionModel, run: Run) -> None:
         self.model, self.run, self.steps = model, run, 0
-        model.input_spec = None
         with following(model, run.recipe):
             self.optimizer = model.optimizer
         self.load({key: variable.numpy() for key, variable in model.named_weights.items()})
@@ -116,9 +116,9 @@ class GpuTrainer:
     ) -> tuple[State, jax.Array]:
         def loss_of(trainable: Arrays) -> tuple[jax.Array, Arrays]:
             outputs, statistics = self.model.stateless_call(trainable, state.statistics, images, training=True)
-            return detection_loss(self.model.spec, targets, outputs, size), statistics
+            return detection_loss(self.model.spec, targets, outputs, anchors), statistics
 
-        size = None if images.shape[2:0:-1] == self.model.spec.size else images.shape[2:0:-1]
+        anchors = anchor_grid(self.model.spec.levels_at((images.shape[2], images.shape[1])))
         (loss, statistics), gradients = jax.value_and_grad(loss_of, has_aux=True)(state.trainable)
         pairs = zip(self.optimizer.variables, state.optimizer, strict=True)
         moments = [settings["pace"] if variable is self.optimizer.pace else value for variable, value in pairs]

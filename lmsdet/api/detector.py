@@ -1,16 +1,20 @@
 """`Detector`: any model, ready to run."""
 
 import os
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from lmsdet.api.models import as_model, is_name
 from lmsdet.core.cards import read_card
-from lmsdet.core.errors import ModelError
-from lmsdet.core.files import opening_model
+from lmsdet.core.detections import Detections
+from lmsdet.core.errors import LmsdetError, ModelError
+from lmsdet.core.files import StrPath, opening_model
+from lmsdet.core.sizes import SizeLike
 from lmsdet.core.threads import core_count
 from lmsdet.runtime.engines import Engine, KerasEngine
-from lmsdet.runtime.pipeline import Pipeline
+from lmsdet.runtime.pipeline import Filters, Pipeline
 
 
 class Detector(Pipeline):
@@ -18,12 +22,31 @@ class Detector(Pipeline):
 
     A zoo name runs its int8 file, if it has one. That, `.tflite` and `.onnx` need no TensorFlow. `threads` defaults to
     the number of cores, 4 at most. One detector may be called from several threads.
+
+    The model's pixel count is spent in each image's own aspect ratio. One number as `size` spends its square instead,
+    and a (width, height) is that very input.
     """
 
-    def __init__(self, model: Any = "lms-fast", threads: int | None = None) -> None:
+    def __init__(self, model: Any = "lms-fast", threads: int | None = None, *, size: SizeLike | None = None) -> None:
         if threads is not None and threads < 1:
             raise ModelError(f"threads is {threads}. Give 1 or more.")
-        super().__init__(_open_engine(model, threads or min(core_count(), 4)), threads or core_count())
+        super().__init__(_open_engine(model, threads or min(core_count(), 4)), threads or core_count(), size)
+
+    def stream(
+        self, source: StrPath | int, score: float | None = None, tile: bool | None = None, **filters: Unpack[Filters]
+    ) -> Generator[Detections]:
+        """A result for each frame of a video, a camera's number or an address, or each image of a folder or a glob.
+
+        A live source never ends, and skips the frames that came while the last was in use. The options are a call's.
+        """
+        from lmsdet.video.streaming import find_items, stream
+
+        self.query(score, **filters)
+        with closing(stream(self, find_items(source), score=score, tile=tile, **filters)) as results:
+            for result in results:
+                if isinstance(result, LmsdetError):
+                    raise result
+                yield result
 
 
 def _open_engine(model: Any, threads: int) -> Engine:

@@ -18,11 +18,13 @@ from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data import Dataset
 from lmsdet.data.class_names import match_names
+from lmsdet.data.reading import DatasetLike, as_dataset
 from lmsdet.exporters.check import compare
 from lmsdet.exporters.plan import Plan
 
 CHECK_PICTURES = 4
 SCORED_PICTURES = 500
+MAX_DROP = 0.1
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,16 +55,21 @@ class Export:
 
 
 def export(
-    model: Any, path: StrPath, int8: Dataset | bool | None = None, *, float16: bool = False, target: str | None = None,
-    data: Dataset | None = None, qat: bool = False, sparsity: float = 0.0, steps: int = 200, measure: bool = True,
+    model: Any, path: StrPath, int8: DatasetLike | bool | None = None, *, float16: bool = False,
+    target: str | None = None, data: DatasetLike | None = None, qat: bool = False, sparsity: float = 0.0,
+    steps: int | None = None, measure: bool = True, max_drop: float = MAX_DROP,
 ) -> Export:  # fmt: skip
     """Write a Keras model, a `.keras` file or a zoo name as `.tflite`, as `.onnx`, or for a `target`.
 
-    `int8` is the set to calibrate on; True takes the file that a zoo name ships. `target` is `frigate`,
+    `int8` is the dataset to calibrate on; True takes the file that a zoo name ships. `target` is `frigate`,
     `mediapipe`, `jetson` or `tftrt`. mAP before and after is measured on `data`, else on `int8`: on its
-    validation split if it has one, and on 500 pictures at most. `measure=False` saves that time. `qat` and
-    `sparsity` fine-tune for `steps` first.
+    validation split if it has one, and on 500 images at most. A file that loses more than `max_drop` of it is
+    refused. `measure=False` saves that time. `qat` and `sparsity` fine-tune for `steps` first, 200 by default.
     """
+    if not measure and (data is not None or sparsity):
+        raise ModelError("data is for measuring mAP, and sparsity can cost much of it. Let it be measured.")
+    int8 = int8 if int8 is None or isinstance(int8, bool) else as_dataset(int8)
+    data = None if data is None else as_dataset(data)
     path, calibration = Path(path), _split(int8, "train") if isinstance(int8, Dataset) else None
     plan = Plan(path, target, bool(int8) or isinstance(int8, Dataset), float16, calibration, qat, sparsity, steps)
     card = read_card(model) if is_name(model) and plan.takes_shipped_file else None
@@ -82,16 +89,35 @@ def export(
         after = Detector(scratch)
         difference = compare(before.engine, after.engine, pictures, plan.precision)
         figures: dict[str, Any] = {}
-        best_score = card.facts["recommended_score"] if card else None
+        best_score = card.facts["recommended_score"] if card else before.spec.metadata.score
         if scored and measure:
             chosen = _draw(_split(scored, "val"))
-            report = evaluate(after, chosen)
+            report = evaluate(after, chosen, tile=False if target else None)  # no host tiles
             figures = {"pictures": report.pictures, "map_before": evaluate(before, chosen).map, "map_after": report.map}
+            _check_drop(plan, before.spec, figures["map_before"], report.map, max_drop)
             best_score = report.recommended_score
         contents = [file.read_bytes() for file in (scratch, *scratch.rglob("*")) if file.is_file()]
         advice = _finish(plan, before.spec, best_score)
     sizes = sum(map(len, contents)), sum(len(zlib.compress(content)) for content in contents)
     return Export(path, plan.precision, *sizes, *difference, advice=advice, **figures)
+
+
+def _check_drop(plan: Plan, spec: ModelSpec, before: float, after: float, max_drop: float) -> None:
+    if before - after <= max_drop:
+        return
+    if plan.sparsity:
+        remedy = "Give less sparsity, or more steps"
+    elif plan.target:
+        remedy = (
+            f"Its host stretches each whole image to {spec.size[0]}x{spec.size[1]}, with no tiles. "
+            "Train a model without tiles, at a size in the images' shape"
+        )
+    else:
+        remedy = "Calibrate on images like the real ones, or add qat"
+    raise ModelError(
+        f"mAP would fall from {100 * before:.1f} to {100 * after:.1f}, so {plan.path} was not written. "
+        f"{remedy}. To accept the loss, raise max_drop."
+    )
 
 
 def _split(dataset: Dataset, name: str) -> Dataset:
@@ -101,7 +127,7 @@ def _split(dataset: Dataset, name: str) -> Dataset:
 def _draw(dataset: Dataset) -> Dataset:
     samples = list(dataset)
     rows = sorted(np.random.default_rng(1).permutation(len(samples))[:SCORED_PICTURES])
-    return Dataset(dataset.classes, {"all": [samples[row] for row in rows]})
+    return Dataset(dataset.classes, {"test" if "test" in dataset.splits else "all": [samples[row] for row in rows]})
 
 
 def _check_pictures(spec: ModelSpec, calibration: Dataset | None) -> list[np.ndarray]:

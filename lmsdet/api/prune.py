@@ -7,7 +7,7 @@ from typing import Any
 from lmsdet.api.models import as_model
 from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import StrPath
-from lmsdet.data.dataset import Dataset
+from lmsdet.data.reading import DatasetLike, as_dataset
 from lmsdet.model import DetectionModel
 from lmsdet.networks.forward import ON_TENSORFLOW
 from lmsdet.pruning.report import Pruned
@@ -15,7 +15,7 @@ from lmsdet.pruning.rounds import Plan, prune_in_rounds
 
 
 def prune(
-    model: Any, train_data: Dataset, val_data: Dataset, max_drop: float = Plan.max_drop, *,
+    model: Any, train_data: DatasetLike, val_data: DatasetLike, max_drop: float = Plan.max_drop, *,
     ratio: float | None = None, max_rounds: int = Plan.max_rounds, epochs: int = Plan.epochs,
     minutes: float | None = None, batch_size: int | None = None, mixed_precision: bool | None = None,
     max_mib: float | None = None, max_ms: float | None = None, out: StrPath | None = None, verbose: int = 2,
@@ -26,6 +26,7 @@ def prune(
     run resumes from that folder, which ends with `best.keras`, `rounds.json` and `rounds.png`.
     """
     plan = Plan(max_drop, ratio, max_rounds, epochs, max_mib, max_ms, minutes, batch_size, mixed_precision)
+    train_data, val_data = as_dataset(train_data, "train"), as_dataset(val_data, "val")
     if (max_mib or max_ms) and not ON_TENSORFLOW:
         raise TrainingError("A budget is measured on an int8 file, which needs KERAS_BACKEND=tensorflow.")
 

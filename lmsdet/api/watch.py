@@ -11,8 +11,9 @@ from lmsdet.api.detector import Detector
 from lmsdet.api.models import is_name
 from lmsdet.core.cards import read_card, zoo_names
 from lmsdet.core.detections import Detections
+from lmsdet.core.errors import LmsdetError
 from lmsdet.core.files import StrPath
-from lmsdet.runtime.tiling import default_tile, tile_for
+from lmsdet.runtime.tiling import default_tile
 from lmsdet.video.config import checked, make_config
 from lmsdet.video.search import Detect, Model, Windows
 from lmsdet.video.settings import Camera, Config, Looking
@@ -39,16 +40,17 @@ def watch(
 
 
 def start(config: Config) -> Watcher:
-    """Open each camera's model, fill in its card's defaults, and start watching."""
+    """Open each camera's model, fill in its card's defaults and its stored threshold, and start watching."""
     cameras, models, open_once = {}, {}, cache(Detector)
     for name, own in config.cameras.items():
         camera = own.inheriting(config)
         given = camera.model
         cameras[name] = camera = camera.inheriting(checked(Looking, _card_defaults(given)))
-        if isinstance(given, Detector):
-            models[name] = _own_model(given, camera)
-        elif isinstance(given, str | PathLike) or hasattr(given, "spec"):
-            models[name] = _own_model(open_once(given), camera)
+        if isinstance(given, str | PathLike) or hasattr(given, "spec"):
+            as_it_is = isinstance(given, Detector) and camera.size is None
+            detector = given if as_it_is else open_once(given, size=camera.size)
+            cameras[name] = camera = camera.inheriting(checked(Looking, {"score": detector.spec.metadata.score}))
+            models[name] = _own_model(detector, camera)
         else:
             models[name] = _plain_model(given, camera)
     return Watcher(config.model_copy(update={"cameras": cameras}), models)
@@ -62,11 +64,14 @@ def _own_model(detector: Detector, camera: Camera) -> Model:
     """The detector's own tiling is left off: it keeps boxes that a seam cuts, and those have no foot point."""
     options: dict[str, Any] = {"score": camera.score, "tile": False}
     tiled = detector.spec.tile is not None if camera.tile is None else camera.tile
-    windows = _windows(camera, partial(tile_for, detector.spec) if tiled else None)
+    windows = _windows(camera, detector.tile_for if tiled else None)
     return Model(detector.classes, partial(detector, **options), partial(detector.map, **options), windows)
 
 
 def _plain_model(function: Detect, camera: Camera) -> Model:
+    if camera.size is not None:
+        raise LmsdetError("size is for lmsdet's own models. Leave it out for a function.")
+
     def detect(pixels: np.ndarray) -> Detections:
         found = function(pixels)
         return found[found.scores >= camera.score]

@@ -14,6 +14,7 @@ COMMANDS = (
     "zoo",
     "detect",
     "check",
+    "convert",
     "frames",
     "label",
     "train",

@@ -7,6 +7,7 @@ import click
 
 from lmsdet.cli import options
 from lmsdet.cli.data_options import Read, dataset_options
+from lmsdet.core.sizes import as_size
 
 
 @click.command(short_help="Say what a label set holds, and what is wrong with it.")
@@ -20,7 +21,7 @@ from lmsdet.cli.data_options import Read, dataset_options
 @dataset_options
 @options.as_json
 def command(
-    data: tuple[str, ...], size: tuple[int, int], sheet: Path | None, strict: bool, read: Read, as_json: bool,
+    data: tuple[str, ...], size: int | tuple[int, int], sheet: Path | None, strict: bool, read: Read, as_json: bool,
 ) -> None:  # fmt: skip
     """Read the labelled pictures in DATA as training would, and report on them. No file of the set is changed."""
     import numpy as np
@@ -34,7 +35,7 @@ def command(
     dataset = read(*data, quiet=True)
     if sheet and sheet.exists() and any(sheet.samefile(sample.path) for sample in dataset):
         raise click.BadParameter("That is a picture of the set. Give another name.", param_hint="--sheet")
-    findings = check_dataset(dataset, size)
+    findings = check_dataset(dataset, as_size(size))
     click.echo(json.dumps(findings.to_dict()) if as_json else str(findings))
     if sheet:
         write_image(sheet, np.asarray(contact_sheet(dataset)))

@@ -1,93 +1,102 @@
 """`lmsdet detect`."""
 
 import json
-import os
-from collections.abc import Sequence
+import signal
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lmsdet.cli import options
-from lmsdet.core.files import walk
+from lmsdet.cli.data_options import split_names
+from lmsdet.core.errors import LmsdetError
+
+if TYPE_CHECKING:
+    from lmsdet import Detections
 
 
-@click.command(short_help="Find objects in pictures.")
-@click.argument(
-    "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path)
-)
+@click.command(short_help="Find objects in images, videos and cameras.")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--model", default="lms-fast", help="A zoo name, or a .tflite, .onnx or .keras file.")
-@click.option("--score", type=click.FloatRange(0, 1), default=0.4, help="The least score to report.")
+@click.option("--score", type=click.FloatRange(0, 1), help="The least confidence.  [default: the model's, or 0.4]")
+@click.option("--classes", multiple=True, callback=split_names, metavar="A,B", help="Report only these classes.")
+@options.iou
+@click.option("--limit", type=click.IntRange(1), help="The most detections of an image.  [default: all]")
+@options.size
 @options.tile
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Save each picture here, with its boxes.")
+@click.option(
+    "--out", type=click.Path(path_type=Path),
+    help="Save each image and video in this folder, with its boxes. For one source it may name the file.",
+)  # fmt: skip
 @click.option(
     "--save-labels", type=click.Choice(["voc", "yolo"], case_sensitive=False),
-    help="Write labels beside the pictures, or in --out. No label is overwritten.",
+    help="Write labels beside the images, or in --out. No label is overwritten.",
 )  # fmt: skip
+@click.option(
+    "--coco", type=click.Path(dir_okay=False, path_type=Path), help="Write the images' detections as COCO JSON."
+)
 @click.option("--threads", type=click.IntRange(1), help="[default: one for each core]")
 @options.as_json
 def command(
-    sources: tuple[Path, ...], model: str, score: float, tile: bool | None, out: Path | None, save_labels: str | None,
-    threads: int | None, as_json: bool,
+    sources: tuple[str, ...], model: str, size: int | tuple[int, int] | None, out: Path | None,
+    save_labels: str | None, coco: Path | None, threads: int | None, as_json: bool, **query: Any,
 ) -> None:  # fmt: skip
-    """Find objects in each SOURCE: a picture, or a folder that is searched to any depth.
+    """Find objects in each SOURCE: an image, a video, a folder, a glob, a camera's number or a stream's address.
 
-    A picture that can't be read is reported, the others still get their results, and the exit code is 1.
+    What can't be read is reported, the rest still gets its results, and the exit code is 1. Ctrl-C ends a camera.
     """
-    import numpy as np
+    from lmsdet import Detector
+    from lmsdet.cli.detect_outputs import CocoOutput, Drawings, Labels
+    from lmsdet.video.streaming import Item, find_items, stream
 
-    from lmsdet import Detector, LmsdetError
-    from lmsdet.core.images import write_image
-
-    pictures, problems = _gather(sources, out)
-    for problem in problems:
-        click.echo(f"Error: {problem}", err=True)
-    detector, places = Detector(model, threads), _places(pictures, out) if out else {}
-    failed = bool(problems)
-    for picture, found in zip(pictures, detector.map(pictures, score, tile, keep_going=True), strict=True):
+    items: dict[Item, None] = {}
+    failed = False
+    for source in sources:
         try:
-            if isinstance(found, LmsdetError):
-                raise found
-            if as_json:
-                click.echo(json.dumps({"image": str(picture), "detections": found.to_list()}))
-            else:
-                rows = [f"  {name} {value:.2f}  {' '.join(f'{v:.0f}' for v in box)}" for name, value, box in found]
-                click.echo("\n".join([f"{click.format_filename(picture)}: {len(found) or 'nothing'} found", *rows]))
-            if out:
-                write_image(places[picture], np.asarray(found.plot(picture)))
-            if save_labels:
-                from lmsdet.data.saving import save_labels as save
-
-                if not save(picture, found, save_labels, places[picture].parent if out else None):
-                    click.echo(f"{picture} has a label already, which is kept.", err=True)
+            items |= dict.fromkeys(find_items(source, out))
         except LmsdetError as error:
-            click.echo(f"Error: {error}", err=True)
-            failed = True
+            failed = _complain(error)
+    if (coco or save_labels) and not all(isinstance(item, Path) for item in items):
+        raise click.UsageError("--coco and --save-labels are for images. For a video, use --json or `lmsdet label`.")
+    detector = Detector(model, threads, size=size)
+    detector.query(query["score"], query["classes"])
+    with ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        drawings = stack.enter_context(closing(Drawings(list(items), out))) if out else None
+        outputs: list[Drawings | Labels | CocoOutput] = [drawings] if drawings else []
+        outputs += [Labels(save_labels, drawings)] if save_labels else []
+        coco_output = CocoOutput(coco, detector.classes, Path(model).name) if coco else None
+        outputs += [coco_output] if coco_output else []
+        for found in stack.enter_context(closing(stream(detector, items, **query))):
+            try:
+                if isinstance(found, LmsdetError):
+                    raise found
+                click.echo(json.dumps(_facts(found)) if as_json else _in_words(found))
+                for output in outputs:
+                    output.add(found)
+            except LmsdetError as error:
+                failed = _complain(error)
+        if coco_output:
+            coco_output.write()
     raise click.exceptions.Exit(failed)
 
 
-def _gather(sources: Sequence[Path], out: Path | None) -> tuple[list[Path], list[str]]:
-    """Each picture once, in order, but none that an earlier run drew into `out`; and what is wrong with the folders."""
-    from lmsdet.core.images import is_picture
-
-    pictures, problems, drawn = [], [], out.resolve() if out else None
-    for source in sources:
-        found = sorted(filter(is_picture, walk(source))) if source.is_dir() else [source]
-        if drawn and source.is_dir() and source.resolve() in drawn.parents:
-            found = [path for path in found if drawn not in path.resolve().parents]
-        if not found:
-            problems.append(f"{source} holds no pictures. Give a folder of JPEG, PNG, BMP, WebP or TIFF files.")
-        pictures += found
-    return list(dict.fromkeys(pictures)), problems
+def _complain(error: LmsdetError) -> bool:
+    click.echo(f"Error: {error}", err=True)
+    return True
 
 
-def _places(pictures: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """Where each drawn copy goes: `out` repeats the folders below what the pictures share, so no two names clash."""
-    from lmsdet.core.images import is_picture
+def _facts(found: Detections) -> dict[str, Any]:
+    if found.time is None:
+        return {"image": found.source, "detections": found.to_list()}
+    return {"video": found.source, "frame": found.frame, "time": round(found.time, 3), "detections": found.to_list()}
 
-    whole = [Path(os.path.abspath(picture)) for picture in pictures]  # noqa: PTH100 (links must stay as they are)
-    root = os.path.commonpath([path.parent for path in whole]) if whole else ""
-    places = [out / path.relative_to(root) for path in whole]
-    places = [place if is_picture(place) else place.with_name(f"{place.name}.jpg") for place in places]
-    if {place.resolve() for place in places} & {path.resolve() for path in whole}:
-        raise click.UsageError(f"Drawing into {out} would overwrite the pictures themselves. Choose another folder.")
-    return dict(zip(pictures, places, strict=True))
+
+def _in_words(found: Detections) -> str:
+    source = click.format_filename(found.source or "")
+    if found.time is not None:
+        counts = ", ".join(f"{count} {name}" for name, count in found.counts().items())
+        return f"{source}, frame {found.frame}, {found.time:.2f} s: {counts or 'nothing'}"
+    rows = [f"  {name} {score:.2f}  {' '.join(f'{value:.0f}' for value in box)}" for name, score, box in found]
+    return "\n".join([f"{source}: {len(found) or 'nothing'} found", *rows])

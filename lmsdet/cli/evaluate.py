@@ -14,8 +14,10 @@ from lmsdet.cli.data_options import Read, choose_split, dataset_options
 @click.argument("data", nargs=-1, required=True)
 @click.option("--split", help="train, val, test or all.  [default: test, else val, else all]")
 @click.option("--protocol", type=click.Choice(["voc07", "voc12", "coco", "kitti"], False), default="voc07")
+@options.size
 @options.tile
-@click.option("--score", type=float, help="The threshold for the counts; mAP does not depend on it.  [default: 0.4]")
+@options.iou
+@click.option("--score", type=float, help="The threshold for the counts, not for mAP.  [default: the model's, or 0.4]")
 @click.option(
     "--conditions/--no-conditions", default=None,
     help="Four more passes, in synthetic light, greyscale and occlusion.  [default: with --report]",
@@ -28,16 +30,16 @@ from lmsdet.cli.data_options import Read, choose_split, dataset_options
 @options.as_json
 def command(
     model: str, data: tuple[str, ...], split: str | None, protocol: str, tile: bool | None, score: float | None,
-    conditions: bool | None, folder: Path | None, read: Read, as_json: bool,
+    size: int | tuple[int, int] | None, iou: float | None, conditions: bool | None, folder: Path | None, read: Read,
+    as_json: bool,
 ) -> None:  # fmt: skip
     """Score MODEL, a zoo name or a model file, on the labelled pictures in DATA. Classes are matched by name."""
     import lmsdet
-    from lmsdet.runtime.decoder import DEFAULT_SCORE
 
-    detector = lmsdet.Detector(model)
+    detector = lmsdet.Detector(model, size=size)
     split, dataset = choose_split(read(*data), split)
     report = lmsdet.evaluate(
-        detector, dataset, protocol, tile, score=DEFAULT_SCORE if score is None else score,
+        detector, dataset, protocol, tile, score=score, iou=iou,
         conditions=folder is not None if conditions is None else conditions,
     )  # fmt: skip
     click.echo(json.dumps({"model": model, "split": split, **report.to_dict()}) if as_json else str(report))

@@ -24,7 +24,8 @@ from lmsdet.cli.data_options import Read, dataset_options
 @click.option("--measure/--no-measure", default=True, help="Without mAP, a large model exports minutes sooner.")
 @click.option("--qat", is_flag=True, help="Fine-tune for int8 first, where plain int8 loses too much.")
 @click.option("--sparsity", type=float, default=0.0, help="The share of weights to make 0, for a smaller download.")
-@click.option("--steps", type=int, default=200, help="Of fine-tuning, for --qat and --sparsity.")
+@click.option("--steps", type=int, help="Of fine-tuning, for --qat and --sparsity.  [default: 200]")
+@click.option("--max-drop", type=float, default=0.1, help="Refuse a file that loses more mAP; 0.01 is one point.")
 @dataset_options
 @options.as_json
 def command(

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+
+from lmsdet.core.sizes import Size, parse_size
 
 POSITIVE = click.FloatRange(0, min_open=True)
 
@@ -49,10 +50,21 @@ def keras_progress() -> Iterator[int]:
 
 
 class SizeType(click.ParamType):
-    name = "WxH"
+    """One number, or a pair."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
-        match = re.fullmatch(r"\s*(\d+)\s*(?:[x\N{MULTIPLICATION SIGN},*]\s*(\d+)\s*)?", value, re.IGNORECASE)
-        if not match:
-            self.fail(f"{value!r} is not a size such as 320x240, or 320 for a square.", param, ctx)
-        return int(match[1]), int(match[2] or match[1])
+    name = "N|WxH"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | Size:
+        try:
+            return parse_size(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+size = click.option(
+    "--size", type=SizeType(),
+    help="Spend about N x N pixels in each image's shape, or use exactly WxH.  [default: the model's pixel count]",
+)  # fmt: skip
+iou = click.option(
+    "--iou", type=click.FloatRange(0, 1), help="Boxes of a class that overlap by more are one object.  [default: 0.5]"
+)

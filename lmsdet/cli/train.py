@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import click
 
 from lmsdet.cli import options
 from lmsdet.cli.data_options import Read, dataset_options
+from lmsdet.core.sizes import SizeLike, as_size
 
 SHARE = click.FloatRange(0, 1)
 
@@ -18,10 +20,10 @@ SHARE = click.FloatRange(0, 1)
 @click.argument("data", nargs=-1, required=True)
 @click.option("--model", default="lms-fast", help="A zoo name, a .keras file or an architecture.")
 @options.run_folder
-@click.option("--epochs", type=click.IntRange(1), help="The run's length.  [default: 20]")
+@click.option("--epochs", type=click.IntRange(1), help="The run's length.  [default: to suit the dataset]")
 @click.option("--minutes", type=options.POSITIVE, help="The run's length, instead of --epochs.")
 @click.option(
-    "--size", type=options.SizeType(), help="The network's input.  [default: the model's, in the images' shape]"
+    "--size", type=options.SizeType(), help="The input; one number is a square.  [default: to suit the dataset]"
 )
 @click.option("--start-size", type=options.SizeType(), help="A smaller, faster size for the start of the run.")
 @click.option("--start-share", type=float, default=0.6, help="How much of the run that start is.")
@@ -31,7 +33,10 @@ SHARE = click.FloatRange(0, 1)
 )  # fmt: skip
 @click.option("--objective", type=click.Choice(["aligned", "multibox"]), help="The loss; multibox is the papers'.")
 @click.option("--greyscale", is_flag=True, default=None, help="Learn, and then detect, without colour.")
-@click.option("--tile", is_flag=True, help="Learn on tiles, for small objects in large frames.")
+@click.option(
+    "--tile/--no-tile", default=None, help="Learn on tiles, for small objects in large frames.  [default: if needed]"
+)
+@click.option("--keep-classes", is_flag=True, help="Add the dataset's classes to the model's, which stay as they are.")
 @options.batch_size
 @click.option("--learning-rate", type=float, help="Of the neck and heads.  [default: by architecture]")
 @click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture and set]")
@@ -48,7 +53,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--night", type=SHARE, default=0.0, help="The share of pictures made dark and noisy.")
 @click.option(
     "--keep-shape/--no-keep-shape", default=None,
-    help="Crop images to the input's shape instead of squeezing them.  [default: unless detection squeezes them much]",
+    help="Crop images to the input's shape instead of squeezing them.  [default: but for VGG on wide images]",
 )  # fmt: skip
 @click.option(
     "--multi-scale/--no-multi-scale", default=None,
@@ -64,8 +69,8 @@ SHARE = click.FloatRange(0, 1)
 @options.as_json
 def command(
     data: tuple[str, ...], model: str, out: Path, epochs: int | None, minutes: float | None,
-    size: tuple[int, int] | None, start_size: tuple[int, int] | None, start_share: float, weights: str | None,
-    objective: str | None, greyscale: bool | None, tile: bool, mixed_precision: bool | None,
+    size: SizeLike | None, start_size: SizeLike | None, start_share: float, weights: str | None, keep_classes: bool,
+    objective: str | None, greyscale: bool | None, tile: bool | None, mixed_precision: bool | None,
     team: tuple[str, int, int] | None, read: Read, as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
     """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
@@ -84,7 +89,6 @@ def command(
         _join(*team)
     import keras
 
-    from lmsdet.training.run import default_size
     from lmsdet.training.validation import MONITOR, best_epoch
 
     keras.utils.set_random_seed(settings["seed"])
@@ -94,16 +98,22 @@ def command(
         start = lmsdet.load(model)
     else:
         start = lmsdet.zoo.build(model, dataset.classes, pretrained=weights != "random")
-    size = size or default_size(start.spec, train_data, out)
-    start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
+    if keep_classes:
+        if objective or greyscale or not start.backbone_is_trained or start.spec.classes == dataset.classes:
+            raise click.UsageError("--keep-classes is for a trained model of other classes, as it is.")
+        start = start.adapted(size=size).extended(dataset.classes)
+    else:
+        _say_what_is_dropped(start.spec.classes, dataset.classes)
+        start = start.adapted(dataset.classes, size, objective=objective, greyscale=greyscale)
     if tile:
         start.use_tiles(train_data)
     changes = {key: settings.pop(key) for key in vars(lmsdet.Augmentation()) if key in settings}
     recipe = lmsdet.Recipe(augmentation=lmsdet.Augmentation(**changes), **settings)
     with options.keras_progress() as verbose:
         history = lmsdet.train(
-            start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe, start_size=start_size,
-            start_share=start_share, mixed_precision=mixed_precision, verbose=verbose,
+            start, train_data, val_data, out, epochs=epochs, minutes=minutes, recipe=recipe,
+            start_size=as_size(start_size) if start_size else None, start_share=start_share,
+            mixed_precision=mixed_precision, may_tile=tile is None, verbose=verbose,
         )  # fmt: skip
     best, path = best_epoch(history), str(out / "best.keras")
     if as_json:
@@ -113,6 +123,17 @@ def command(
         click.echo(
             f"{path}: {100 * best['val_map']:.1f} mAP on {len(val_data)} validation images "
             f"({100 * best[MONITOR]:.1f} over IoU 0.5 to 0.95), epoch {best['epoch']}"
+        )
+
+
+def _say_what_is_dropped(known: Sequence[str], wanted: Sequence[str]) -> None:
+    from lmsdet.data.class_names import match_names
+
+    if dropped := [name for name in known if name not in match_names([name], wanted)]:
+        some = ", ".join(dropped[:3]) + (f" and {len(dropped) - 3} more" if len(dropped) > 3 else "")
+        click.echo(
+            f"The dataset's classes replace the model's, so it will no longer find {some}. --keep-classes keeps them.",
+            err=True,
         )
 
 

@@ -24,6 +24,7 @@ UNSAID = ("type", "time", "camera", "id", "alarm", "open", "box", "since")
 @click.option("--confirm", **SECONDS, help="How long it must be there.  [default: by model, else 0.3]")
 @click.option("--clear", **SECONDS, help="How long it must be gone.  [default: by model, else 1.5]")
 @click.option("--score", type=float, help="The least score that counts.  [default: by model, else 0.35]")
+@options.size
 @options.tile
 @click.option("--crop/--no-crop", default=None, help="Search a crop round each small zone too.  [default: crop]")
 @click.option("--fps", type=float, help="Search at most this many frames a second.")

@@ -10,6 +10,8 @@ from lmsdet.core.boxes import Tensor
 
 Sides = tuple[tuple[float, float], ...]
 
+LAST_EXACT_STRIDE = 64  # coarser maps spread their few cells evenly over the image, as SSD300's do
+
 
 class Level(NamedTuple):
     """The anchors of one feature map. Lengths are in input pixels, as (x, y)."""
@@ -18,10 +20,22 @@ class Level(NamedTuple):
     step: tuple[float, float]
     sides: Sides  # width and height of each anchor of a cell
 
-    def resized(self, size: tuple[int, int], new_size: tuple[Tensor, Tensor]) -> Level:
-        """For an input that differs from `size` by whole steps."""
-        columns, rows = (self.cells[axis] + (new_size[axis] - size[axis]) // int(self.step[axis]) for axis in (0, 1))
-        return self._replace(cells=(columns, rows))
+    @classmethod
+    def of_map(cls, cells: tuple[int, int], stride: int, size: tuple[int, int], sides: Sides) -> Level:
+        """For an input of `size`."""
+        step = (stride, stride) if stride <= LAST_EXACT_STRIDE else (size[0] / cells[0], size[1] / cells[1])
+        return cls(cells, step, sides)
+
+
+def resized_levels(levels: Sequence[Level], size: tuple[Tensor, Tensor]) -> list[Level]:
+    """For an input of another `size`, where each halving of a map rounds up."""
+    resized, stride, cells_before = [], 0, (0, 0)
+    for level in levels:
+        coarser = stride >= LAST_EXACT_STRIDE and level.cells <= cells_before  # not the start of another branch
+        stride, cells_before = 2 * stride if coarser else int(level.step[0]), level.cells
+        cells = (size[0] + stride - 1) // stride, (size[1] + stride - 1) // stride
+        resized.append(Level.of_map(cells, stride, size, level.sides))
+    return resized
 
 
 def ssd_sides(small: float, large: float, count: int) -> Sides:
@@ -40,10 +54,9 @@ def anchor_grid(levels: Sequence[Level], xp: Any = np) -> Tensor:
     """
     grids = []
     for (columns, rows), step, sides in levels:
-        x = (xp.arange(columns, dtype="float32")[None, :, None] + 0.5) * step[0]
-        y = (xp.arange(rows, dtype="float32")[:, None, None] + 0.5) * step[1]
-        fields = [
-            xp.broadcast_to(field, (rows, columns, len(sides))) for field in (x, y, *np.array(sides, np.float32).T)
-        ]
+        x = (xp.arange(columns, dtype="float32")[None, :, None] + 0.5) * xp.array(step[0], "float32")
+        y = (xp.arange(rows, dtype="float32")[:, None, None] + 0.5) * xp.array(step[1], "float32")
+        widths, heights = np.array(sides, np.float32).T
+        fields = [xp.broadcast_to(field, (rows, columns, len(sides))) for field in (x, y, widths, heights)]
         grids.append(xp.reshape(xp.stack(fields, axis=-1), (-1, 4)))
     return xp.concatenate(grids)

@@ -1,8 +1,12 @@
 """`Detections`: what was found in one picture."""
 
 import io
+import json
+import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +14,8 @@ from PIL import Image
 
 from lmsdet.core.drawing import draw_boxes
 from lmsdet.core.errors import ImageError
-from lmsdet.core.images import ImageLike, as_picture
+from lmsdet.core.files import StrPath, replacing
+from lmsdet.core.images import ImageLike, as_picture, is_picture, write_image
 
 NOTEBOOK_SIDE = 1024
 
@@ -26,7 +31,8 @@ class Detections:
     """Best first. Index it with a mask, a slice or positions: `found[found.names == "person"]`.
 
     `boxes` is (N, 4) float x1, y1, x2, y2 in pixels of the picture as given; `labels` index `classes`.
-    N may be 0. `image` is the path or array that was searched, kept for `plot`.
+    N may be 0. `image` is the path or array that was searched, kept for `plot`, and `size` its (width, height).
+    Results of `Detector.stream` name their `source`, and those of a video their `frame` from 0 and `time` in seconds.
     """
 
     boxes: np.ndarray
@@ -34,11 +40,35 @@ class Detections:
     labels: np.ndarray
     classes: tuple[str, ...]
     image: ImageLike | None = field(default=None, repr=False)
+    size: tuple[int, int] | None = None
+    source: str | None = None
+    frame: int | None = None
+    time: float | None = None
 
     @property
     def names(self) -> np.ndarray:
         """The class name of each detection."""
         return np.array(self.classes, object)[self.labels]
+
+    @property
+    def xywh(self) -> np.ndarray:
+        """(N, 4) left, top, width and height, as in COCO and OpenCV."""
+        return np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]])
+
+    @property
+    def normalised(self) -> np.ndarray:
+        """`boxes` as fractions of the image's width and height."""
+        return self.boxes / np.tile(np.float32(self.size or as_picture(self._image(None)).size), 2)
+
+    def counts(self) -> dict[str, int]:
+        """By class name, the commonest first."""
+        return dict(Counter(self.names).most_common())
+
+    def crops(self, image: ImageLike | None = None) -> list[np.ndarray]:
+        """A copy of the RGB pixels in each box."""
+        pixels = as_picture(self._image(image)).pixels
+        corners = np.hstack([np.floor(self.boxes[:, :2]), np.ceil(self.boxes[:, 2:])]).clip(0).astype(int)
+        return [pixels[y1:y2, x1:x2].copy() for x1, y1, x2, y2 in corners]
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -61,11 +91,34 @@ class Detections:
 
     def plot(self, image: ImageLike | None = None) -> Image.Image:
         """A copy of the picture with the boxes drawn. A notebook shows it; elsewhere `.save()` or `.show()` it."""
-        image = self.image if image is None else image
-        if image is None:
-            raise ImageError("These detections carry no picture. Give it: plot(image).")
         captions = [f"{name} {score:.2f}" for name, score, _ in self]
-        return draw_boxes(as_picture(image).pixels, self.boxes, self.labels, captions)
+        return draw_boxes(as_picture(self._image(image)).pixels, self.boxes, self.labels, captions)
+
+    def save(self, path: StrPath, image: ImageLike | None = None) -> None:
+        """Write `plot` to an image file, or `to_list` to a `.json` file."""
+        path, searched = Path(path), self.image if image is None else image
+        if path.suffix.lower() == ".json":
+            with replacing(path) as scratch:
+                scratch.write_text(json.dumps(self.to_list()), encoding="utf-8")
+            return
+        if not is_picture(path):
+            raise ImageError(f"{path} must end in .json, or in an image's suffix such as .jpg or .png.")
+        if isinstance(searched, str | os.PathLike) and path.exists() and path.samefile(searched):
+            raise ImageError(f"{path} is the image that was searched. Choose another name.")
+        write_image(path, np.asarray(self.plot(image)))
+
+    def to_supervision(self) -> Any:
+        """As a `supervision.Detections`, for that library's annotators, trackers and zones."""
+        import supervision
+
+        names = {"class_name": self.names.astype(str)}
+        return supervision.Detections(xyxy=self.boxes, confidence=self.scores, class_id=self.labels, data=names)
+
+    def _image(self, given: ImageLike | None) -> ImageLike:
+        image = self.image if given is None else given
+        if image is None:
+            raise ImageError("These detections carry no image. Give it, as in plot(image).")
+        return image
 
     def _repr_jpeg_(self) -> bytes | None:
         if self.image is None:

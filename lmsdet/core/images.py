@@ -1,6 +1,7 @@
 """Reading, fitting and writing pictures. In memory a picture is uint8 RGB, (height, width, 3)."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from lmsdet.core.files import StrPath, replacing
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"})
 SAMPLE = Path(__file__).parents[1] / "sample.jpg"  # Eileen Collins, by NASA; public domain
+LUMA = (0.299, 0.587, 0.114)  # the shares of red, green and blue in grey
+MEAN_COLOUR = (124, 116, 104)  # of ImageNet
 MAX_PIXELS = 120_000_000
 JPEG_QUALITY = 92
 MAX_BYTES = 512 * 2**20
@@ -28,6 +31,8 @@ class Picture(NamedTuple):
 
 
 ImageLike = StrPath | np.ndarray | Image.Image
+# The least (width, height) to decode, or a function from the image's size to that.
+AtLeast = tuple[float, float] | Callable[[tuple[int, int]], tuple[int, int]] | None
 
 
 class Header(NamedTuple):
@@ -69,7 +74,7 @@ def read_header(path: StrPath) -> Header:
         raise _damaged(path) from error
 
 
-def read_image(path: StrPath, at_least: tuple[float, float] | None = None, exif: bool = True) -> Picture:
+def read_image(path: StrPath, at_least: AtLeast = None, exif: bool = True) -> Picture:
     """Decode a file, turned upright by its EXIF orientation unless `exif` is false.
 
     Given `at_least` (width, height), a JPEG is decoded at a half, quarter or eighth where that leaves enough.
@@ -78,7 +83,8 @@ def read_image(path: StrPath, at_least: tuple[float, float] | None = None, exif:
     width, height = header.size(exif)
     flags = cv2.IMREAD_COLOR_RGB | (0 if exif else cv2.IMREAD_IGNORE_ORIENTATION)
     if at_least and header.jpeg:
-        spare = min(width / at_least[0], height / at_least[1])
+        needed = at_least((width, height)) if callable(at_least) else at_least
+        spare = min(width / needed[0], height / needed[1])
         flags |= next((flag for factor, flag in REDUCTIONS.items() if factor <= spare), 0)
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if pixels is None:
@@ -90,7 +96,7 @@ def _damaged(path: StrPath) -> ImageError:
     return ImageError(f"{path} is damaged or not a picture. Save it again as JPEG or PNG.")
 
 
-def as_picture(image: ImageLike, at_least: tuple[float, float] | None = None) -> Picture:
+def as_picture(image: ImageLike, at_least: AtLeast = None) -> Picture:
     """From a path, a Pillow image, or a uint8 array that is RGB, RGBA or grey."""
     if isinstance(image, Image.Image):
         image = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))

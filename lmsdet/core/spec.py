@@ -1,21 +1,28 @@
 """`ModelSpec`: all that must be known to build, train, decode or prune a detector."""
 
 import json
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lmsdet.core.anchors import Level
+from lmsdet.core.anchors import Level, resized_levels
 from lmsdet.core.errors import ModelError
+from lmsdet.core.sizes import Size, check_size
 
-FORMAT = 1
+FORMAT = 2
+ADDED_IN_FORMAT_2 = {"keep_shape": False, "branches": 1, "metadata": {}}  # as they are for a file of format 1
 OBJECTIVES = ("aligned", "multibox")
-MIN_SIDE, MAX_SIDE = 32, 4096
+FIXED_SIZE = ("ssd300", "fused-ssd")  # their last maps are convolved without padding
 MAX_CLASSES = 2000
 MAX_WIDTH = 8192
+MAX_BRANCHES = 8
 
-Size = int | Sequence[int]
+
+@dataclass(frozen=True)
+class Metadata:
+    """How to use a model, as against what it is. `score` is the threshold with the best F1 on validation data."""
+
+    score: float | None = None
 
 
 @dataclass(frozen=True)
@@ -24,19 +31,24 @@ class ModelSpec:
 
     `size` is the input's (width, height). `anchors` and `widths` (kernels by layer name) may be left
     empty: building the network fills them in. `tile` is the (width, height) of the picture's window that
-    the model learnt on, or None if it learnt on whole pictures.
+    the model learnt on, or None if it learnt on whole pictures. With `keep_shape`, detection spends the pixels of
+    `size` in each image's own aspect ratio; without, it stretches the image to `size`. Each of
+    `branches` has heads of its own on the one backbone; a second is added to learn more classes.
     """
 
     architecture: str
     classes: tuple[str, ...]
-    size: tuple[int, int]
+    size: Size
     objective: str = "aligned"
     greyscale: bool = False
-    tile: tuple[int, int] | None = None
+    tile: Size | None = None
     anchors: tuple[Level, ...] = ()
     widths: Mapping[str, int] = field(default_factory=dict)
     first_widths: Mapping[str, int] = field(default_factory=dict)
     pruning_round: int = 0
+    keep_shape: bool = True
+    branches: int = 1
+    metadata: Metadata = field(default=Metadata(), compare=False)
 
     def __post_init__(self) -> None:
         names = self.classes
@@ -45,10 +57,11 @@ class ModelSpec:
         if len(set(names)) < len(names):
             twice = sorted({name for name in names if names.count(name) > 1})
             raise ModelError(f"classes names {', '.join(twice)} more than once. Give each class once.")
-        if len(self.size) != 2 or not all(isinstance(n, int) and MIN_SIDE <= n <= MAX_SIDE for n in self.size):
-            raise ModelError(f"The input size is {self.size}. Give a width and a height of {MIN_SIDE} to {MAX_SIDE}.")
+        check_size(self.size)
         if self.objective not in OBJECTIVES:
             raise ModelError(f"There is no objective {self.objective!r}. Choose {' or '.join(OBJECTIVES)}.")
+        if not 0 < self.branches <= MAX_BRANCHES:
+            raise ModelError(f"Classes can be added {MAX_BRANCHES - 1} times at most. Train on the joined datasets.")
         if not all(isinstance(n, int) and 0 < n <= MAX_WIDTH for n in self.widths.values()):
             raise ModelError(f"A layer's width must be a whole number from 1 to {MAX_WIDTH}.")
 
@@ -57,8 +70,22 @@ class ModelSpec:
         """How many logits stand before the first class: `multibox` has a softmax with background at 0."""
         return int(self.objective == "multibox")
 
+    @property
+    def resizable(self) -> bool:
+        """Whether its layers take other inputs than `size`."""
+        return self.architecture not in FIXED_SIZE
+
+    def levels_at(self, size: Size) -> Sequence[Level]:
+        """The anchors of an input of that size."""
+        return self.anchors if size == self.size else resized_levels(self.anchors, size)
+
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})
+
+    def network_json(self) -> str:
+        """The fields of format 1 alone, so that a stored fingerprint of them holds in every later format."""
+        fields = {key: value for key, value in asdict(self).items() if key not in ADDED_IN_FORMAT_2}
+        return json.dumps({"format": 1, **fields})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> ModelSpec:
@@ -67,21 +94,16 @@ class ModelSpec:
         version = fields.pop("format")
         if version > FORMAT:
             raise ModelError(f"It has format {version}, and this lmsdet reads up to {FORMAT}. Upgrade lmsdet.")
-        return cls(**{**fields, "anchors": tuple(Level(*level) for level in fields["anchors"])})
+        if version == 1:
+            fields |= ADDED_IN_FORMAT_2
+        fields["anchors"] = tuple(Level(*level) for level in fields["anchors"])
+        fields["metadata"] = Metadata(**fields["metadata"])
+        return cls(**fields)
 
 
 def as_classes(names: Iterable[str]) -> tuple[str, ...]:
     """One name alone is one class, not its letters."""
     return (names,) if isinstance(names, str) else tuple(names)
-
-
-def as_size(size: Size) -> tuple[int, int]:
-    """(width, height), from that or from the side of a square."""
-    try:
-        width, height = size if isinstance(size, Iterable) else (size, size)
-        return operator.index(width), operator.index(height)
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"The size is {size!r}. Give whole numbers: (width, height), or a square's side.") from error
 
 
 def _as_tuples(value: Any) -> Any:

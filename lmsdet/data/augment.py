@@ -10,12 +10,11 @@ import cv2
 import numpy as np
 
 from lmsdet.core.boxes import Tensor, area, clip, from_centres, iou
-from lmsdet.core.images import dimmed, to_grey
+from lmsdet.core.images import MEAN_COLOUR, dimmed, to_grey
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data.dataset import ANY_CLASS, Sample
 
 IGNORED = -2  # the label of a region that teaches nothing of any class
-FILL = (124, 116, 104)  # ImageNet's mean colour
 MIN_VISIBLE = 0.3  # a box cut to less than this share is neither an object nor background
 MIN_SIDE = 2.0  # pixels
 PATCH_OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.0)  # SSD's; 0 is its random patch
@@ -65,7 +64,7 @@ def boxes_and_regions(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 
 def blank_view(size: tuple[int, int]) -> View:
     """Holds a place in a batch, and teaches nothing."""
-    return View(np.full((size[1], size[0], 3), FILL, np.uint8), np.array([[0.0, 0, *size]]), np.array([IGNORED]))
+    return View(np.full((size[1], size[0], 3), MEAN_COLOUR, np.uint8), np.array([[0.0, 0, *size]]), np.array([IGNORED]))
 
 
 def zoom_window(sample: Sample, size: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
@@ -112,7 +111,7 @@ def view_through(sample: Sample, window: np.ndarray, size: tuple[int, int], flip
         scale[0], shift[0] = -scale[0], size[0] - shift[0]
     per_pixel = scale * sample.size / pixels.shape[1::-1]
     matrix = np.column_stack([np.diag(per_pixel), shift + (per_pixel - 1) / 2])  # OpenCV maps pixel centres
-    pixels = cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderValue=FILL)
+    pixels = cv2.warpAffine(pixels, matrix, size, flags=cv2.INTER_LINEAR, borderValue=MEAN_COLOUR)
 
     boxes, labels = boxes_and_regions(sample)
     corners = boxes.reshape(-1, 2, 2) * scale + shift

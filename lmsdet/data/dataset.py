@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Any, overload
 
 import numpy as np
 
 from lmsdet.core.errors import DatasetError
-from lmsdet.core.images import Picture, read_image
+from lmsdet.core.images import AtLeast, Picture, read_image
 from lmsdet.core.spec import as_classes
 from lmsdet.data.class_names import match_names
 from lmsdet.data.problems import Problem
@@ -51,7 +52,7 @@ class Sample:
         whole = np.tile(np.array([0, 0, *self.size], np.float32), (len(self.unknown), 1))
         return np.concatenate([self.regions, whole]), np.concatenate([labels, self.unknown])
 
-    def read(self, at_least: tuple[float, float] | None = None) -> Picture:
+    def read(self, at_least: AtLeast = None) -> Picture:
         """The picture, turned as its labels are."""
         return read_image(self.path, at_least, self.exif)
 
@@ -59,6 +60,7 @@ class Sample:
 class Dataset:
     """Iterates the samples of all its splits; `data["train"]` is one split, as a `Dataset`, and `a + b` joins two.
 
+    `data[0]` is a sample. A slice, positions or a mask give a `Dataset`, in which each sample keeps its split.
     `problems` lists what could not be used as it lay in the files.
     """
 
@@ -75,10 +77,29 @@ class Dataset:
     def __iter__(self) -> Iterator[Sample]:
         return chain.from_iterable(self.splits.values())
 
-    def __getitem__(self, split: str) -> Dataset:
-        if split not in self.splits:
-            raise DatasetError(f"This set has no split {split!r}. It has: {', '.join(self.splits)}.")
-        return Dataset(self.classes, {split: self.splits[split]}, self.problems)
+    @overload
+    def __getitem__(self, key: int) -> Sample: ...
+    @overload
+    def __getitem__(self, key: str | slice | list[int] | np.ndarray) -> Dataset: ...
+
+    def __getitem__(self, key: Any) -> Sample | Dataset:
+        if isinstance(key, str):
+            if key not in self.splits:
+                raise DatasetError(f"This set has no split {key!r}. It has: {', '.join(self.splits)}.")
+            return Dataset(self.classes, {key: self.splits[key]}, self.problems)
+        if isinstance(key, int | np.integer):
+            return self._at(range(len(self))[key])[1]
+        splits: dict[str, list[Sample]] = {}
+        for split, sample in map(self._at, np.arange(len(self))[key]):
+            splits.setdefault(split, []).append(sample)
+        return Dataset(self.classes, splits, self.problems)
+
+    def _at(self, place: int) -> tuple[str, Sample]:
+        for split, samples in self.splits.items():
+            if place < len(samples):
+                return split, samples[place]
+            place -= len(samples)
+        raise IndexError(place)
 
     def __repr__(self) -> str:
         sizes = [f"{name}={len(samples)}" for name, samples in self.splits.items()]

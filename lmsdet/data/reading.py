@@ -19,6 +19,8 @@ from lmsdet.data.problems import list_problems
 from lmsdet.data.tree import ROLE, Tree
 from lmsdet.data.yolo import NAMES_FILE, read_darknet
 
+DatasetLike = Dataset | StrPath
+
 PROBLEMS_LOGGED = 10
 log = logging.getLogger("lmsdet")
 
@@ -46,6 +48,16 @@ def read_dataset(
     if rename:
         dataset = dataset.rename(rename)
     return dataset if classes is None else dataset.pick(classes)
+
+
+def as_dataset(given: DatasetLike, *splits: str) -> Dataset:
+    """A `Dataset` as it is. A path is read, and gives the first of `splits` that it has, or else all."""
+    if isinstance(given, Dataset):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        raise DatasetError(f"A {type(given).__name__} was given. This needs a Dataset, or the path of one.")
+    dataset = read_dataset(given)
+    return next((dataset[split] for split in splits if split in dataset.splits), dataset)
 
 
 def _read_set(path: Path) -> Dataset:

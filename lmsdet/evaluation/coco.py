@@ -7,9 +7,10 @@ import numpy as np
 from lmsdet.core.boxes import area
 from lmsdet.data.dataset import ANY_CLASS
 from lmsdet.evaluation.ranking import Scores, class_aps, rank
-from lmsdet.evaluation.trial import Boxes, Trial
+from lmsdet.evaluation.trial import DETECTIONS_EACH, Boxes, Trial
 
 POINTS = 101
+LIMIT = 100  # COCO's, on the detections of one class in one image
 OVERLAPS = {"AP50": 0, "AP75": 5}  # places among the library's ten overlaps
 SIZES = {"small": 1, "medium": 2, "large": 3}  # and among its size bands, after "all"
 
@@ -26,9 +27,10 @@ def score_coco(trial: Trial) -> Scores:
     )
     results = np.column_stack([trial.found.pictures, _xywh(trial.found), trial.scores, trial.found.labels])
     whole = hotcoco.COCOeval(labelled, labelled.load_res(results), "bbox")
+    whole.params.max_dets = limits = [1, 10, _limit(trial)]
     whole.evaluate()
     whole.accumulate()
-    precision = (whole.eval or {})["precision"][..., -1].mean(1)  # (overlaps, classes, sizes), at 100 detections
+    precision = (whole.eval or {})["precision"][..., -1].mean(1)  # (overlaps, classes, sizes), at the limit
     precision[(precision < 0) | ~trial.known[:, None]] = np.nan
     details = {name: precision[place, :, 0] for name, place in OVERLAPS.items()}
     details |= {name: precision[..., place].mean(0) for name, place in SIZES.items()}
@@ -37,15 +39,22 @@ def score_coco(trial: Trial) -> Scores:
     asked = np.flatnonzero(np.isin(_keys(trial.found), _keys(truth)))
     part = hotcoco.COCOeval(labelled, labelled.load_res(results[asked]), "bbox")
     part.params.area_rng, part.params.area_rng_lbl = part.params.area_rng[:1], ["all"]
+    part.params.max_dets = limits
     part.evaluate()
     hits, ignored = np.zeros((2, len(precision), len(results)), bool)
-    ignored[:, asked] = True  # as are those past the limit of 100, which get no verdict
+    ignored[:, asked] = True  # as are those past the limit, which get no verdict
     for verdicts in part.eval_imgs:
         if verdicts and verdicts["dtIds"]:
             rows = asked[np.subtract(verdicts["dtIds"], 1)]
             hits[:, rows], ignored[:, rows] = verdicts["dtMatched"], verdicts["dtIgnore"]
     rankings = rank(trial, hits & ~ignored, ignored, ~trial.difficult)
     return Scores(precision[..., 0].mean(0), details, partial(class_aps, rankings, POINTS))
+
+
+def _limit(trial: Trial) -> int:
+    """COCO's own, unless an image has more objects of a class than that, as none of COCO's has."""
+    most = int(np.unique_counts(_keys(trial.truth)).counts.max(initial=0))
+    return LIMIT if most <= LIMIT else DETECTIONS_EACH * most
 
 
 def _with_crowds(trial: Trial) -> tuple[Boxes, np.ndarray, np.ndarray]:

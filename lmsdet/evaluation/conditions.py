@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lmsdet.core.images import Picture, dimmed, to_grey
+from lmsdet.core.images import AtLeast, Picture, dimmed, to_grey
 from lmsdet.data.dataset import Sample
 
 LOW_GAIN, SENSOR_NOISE = 0.25, 3  # the noise's deviation is in levels out of 255
@@ -48,7 +48,7 @@ CONDITIONS: dict[str, Condition] = {
 }
 
 
-def read_under(condition: str, sample: Sample, at_least: tuple[float, float] | None = None) -> Picture:
+def read_under(condition: str, sample: Sample, at_least: AtLeast = None) -> Picture:
     """As `Sample.read`, under one of `CONDITIONS`. The file's name seeds what is random, so a run repeats."""
     picture = sample.read(at_least)
     rng = np.random.default_rng(zlib.crc32(sample.path.name.encode(errors="replace")))

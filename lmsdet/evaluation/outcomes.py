@@ -7,6 +7,8 @@ import numpy as np
 from lmsdet.evaluation.trial import Trial, overlapping
 from lmsdet.evaluation.voc import OVERLAP, Matches
 
+SWEEP = tuple(step / 20 for step in range(1, 20))
+
 
 class Counts(NamedTuple):
     """Each object is correct, mistaken for another class, or missed. A false alarm is any other wrong detection."""
@@ -80,6 +82,9 @@ class Judge:
         correct, mistaken, false_alarms, _, missed = map(len, self.outcomes(score))
         return Counts(correct, mistaken, missed, false_alarms, correct + mistaken + false_alarms)
 
+    def sweep(self) -> dict[float, Counts]:
+        return {threshold: self.total(threshold) for threshold in SWEEP}
+
     def confusion(self, score: float) -> np.ndarray:
         """Objects by true class (rows) and found class. The last column is the missed, the last row false alarms."""
         outcomes, truth, found = self.outcomes(score), self.trial.truth.labels, self.trial.found.labels
@@ -89,6 +94,13 @@ class Judge:
         np.add.at(matrix, (truth[outcomes.missed], -1), 1)
         np.add.at(matrix, (-1, found[outcomes.false_alarms]), 1)
         return matrix
+
+
+def best_threshold(sweep: dict[float, Counts]) -> float | None:
+    """The one with the best F1, the middle one of equals; None if none finds an object."""
+    best = max(counts.f1 or 0 for counts in sweep.values())
+    tied = [score for score, counts in sweep.items() if counts.f1 == best]
+    return tied[len(tied) // 2] if best else None
 
 
 def class_counts(confusion: np.ndarray) -> list[Counts]:

@@ -15,13 +15,11 @@ from lmsdet.data.dataset import Dataset
 from lmsdet.data.problems import Problem
 from lmsdet.evaluation.coco import score_coco
 from lmsdet.evaluation.kitti import score_kitti
-from lmsdet.evaluation.outcomes import Counts, Judge, class_counts
+from lmsdet.evaluation.outcomes import Counts, Judge, best_threshold, class_counts
 from lmsdet.evaluation.ranking import Scores, bootstrap, mean
 from lmsdet.evaluation.trial import Trial
 from lmsdet.evaluation.voc import match, score_voc
 from lmsdet.runtime.decoder import DEFAULT_SCORE, SCORING_FLOOR
-
-SWEEP = tuple(step / 20 for step in range(1, 20))
 
 
 class Protocol(NamedTuple):
@@ -65,15 +63,14 @@ class Report:
     counts: Counts
     sweep: dict[float, Counts]
     judge: Judge
+    has_test_split: bool = False
     problems: tuple[Problem, ...] = ()
     conditions: Mapping[str, Report] = field(default_factory=dict)
 
     @property
     def recommended_score(self) -> float | None:
-        """The threshold of the sweep with the best F1, the middle one of equals; None if none finds an object."""
-        best = max(counts.f1 or 0 for counts in self.sweep.values())
-        tied = [score for score, counts in self.sweep.items() if counts.f1 == best]
-        return tied[len(tied) // 2] if best else None
+        """The threshold of the sweep with the best F1. None for a test split, on which nothing is to be chosen."""
+        return None if self.has_test_split else best_threshold(self.sweep)
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
@@ -134,8 +131,9 @@ def score_detections(
         unscored=tuple(name for name in trial.classes if name not in classes),
         score=score,
         counts=judge.total(score),
-        sweep={threshold: judge.total(threshold) for threshold in SWEEP},
+        sweep=judge.sweep(),
         judge=judge,
+        has_test_split="test" in dataset.splits,
         problems=dataset.problems,
     )
 

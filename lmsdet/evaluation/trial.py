@@ -10,10 +10,17 @@ from lmsdet.core import boxes as bx
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import DatasetError
 from lmsdet.data.class_names import match_names
-from lmsdet.data.dataset import ANY_CLASS, Dataset
+from lmsdet.data.dataset import ANY_CLASS, Dataset, Sample
 
 PAIRS_AT_ONCE = 50_000  # stays in the cache, and bounds the memory that crowded pictures take
+LEAST_LIMIT = 300  # detections of an image that are scored
+DETECTIONS_EACH = 3  # for each object, where that makes more
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def scoring_limit(samples: Iterable[Sample]) -> int:
+    """How many detections of an image to score: far down the list they cost time, and add nothing to an AP."""
+    return max(LEAST_LIMIT, DETECTIONS_EACH * max((len(sample.boxes) for sample in samples), default=0))
 
 
 class Boxes(NamedTuple):

@@ -43,7 +43,7 @@ def calibration_pictures(spec: ModelSpec, dataset: Dataset, count: int = PICTURE
             continue
         pixels, frame = picture
         if spec.tile:
-            x1, y1, x2, y2 = rng.choice([(0, 0, *frame), *tile_windows(frame, tile_for(spec, frame))])
+            x1, y1, x2, y2 = rng.choice([(0, 0, *frame), *tile_windows(frame, tile_for(spec.tile, spec.size, frame))])
             pixels = pixels[y1:y2, x1:x2]
         pictures.append(to_input(pixels, spec.size, spec.greyscale))
     if not pictures:

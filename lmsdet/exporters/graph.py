@@ -4,21 +4,36 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from lmsdet.core.boxes import Tensor
+from lmsdet.core.images import LUMA
 from lmsdet.networks.forward import Hook, forward
 
 
-def picture_signature(model: keras.Model) -> list[tf.TensorSpec]:
-    width, height = model.spec.size
+def picture_signature(model: keras.Model, any_size: bool = False) -> list[tf.TensorSpec]:
+    width, height = (None, None) if any_size else model.spec.size
     return [tf.TensorSpec((1, height, width, 3), tf.float32, name="image")]
+
+
+def colour_mixing(model: keras.Model) -> np.ndarray:
+    """(3, 3), from a pixel to the one that the model is to see. So a greyscale model needs no help from its host."""
+    return np.tile(LUMA, (3, 1)).T if model.spec.greyscale else np.eye(3)
 
 
 def raw_outputs(model: keras.Model, image: Tensor, after: Hook | None = None) -> tuple[Tensor, Tensor]:
     """Offsets, then logits. A tuple keeps its order through conversion; a dict does not."""
-    outputs = forward(model, image, after=after)
+
+    def normalise_by_convolution(layer: keras.Layer, y: Tensor) -> Tensor:
+        """This holds nothing of the input's size, and is faster than broadcasting over three channels."""
+        if not isinstance(layer, keras.layers.Rescaling):
+            return y
+        kernel = np.float32(colour_mixing(model) * layer.scale)[None, None]
+        return tf.nn.bias_add(tf.nn.conv2d(image, kernel, 1, "VALID"), np.float32(layer.offset))
+
+    outputs = forward(model, image, after=after or normalise_by_convolution)
     return tf.identity(outputs["offsets"], "offsets"), tf.identity(outputs["logits"], "logits")
 
 

@@ -16,7 +16,10 @@ OPSET = 13  # the newest that TensorRT 8.2 reads, which is the last for a Jetson
 
 
 def to_onnx(model: keras.Model, decoded: bool) -> bytes:
-    """Outputs: `offsets` and `logits`, or if `decoded`, `boxes` (1, A, 4) in input pixels and `scores` (1, A, C)."""
+    """Outputs: `offsets` and `logits`, at any size that the model takes.
+
+    If `decoded`, the size is fixed, and they are `boxes` (1, A, 4) in input pixels and `scores` (1, A, C).
+    """
 
     def run(image: Tensor) -> dict[str, Tensor]:
         offsets, logits = raw_outputs(model, image)
@@ -29,6 +32,7 @@ def to_onnx(model: keras.Model, decoded: bool) -> bytes:
 
     # Or it copies the graph, weights and all, before each of its passes: gigabytes for a VGG.
     os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
-    file, _ = tf2onnx.convert.from_function(tf.function(run, autograph=False), picture_signature(model), OPSET)
+    signature = picture_signature(model, any_size=model.spec.resizable and not decoded)
+    file, _ = tf2onnx.convert.from_function(tf.function(run, autograph=False), signature, OPSET)
     onnx.helper.set_model_props(file, {SPEC_KEY: model.spec.to_json()})
     return file.SerializeToString()

@@ -24,19 +24,15 @@ SETTINGS = ("filters", "kernel_size", "strides", "padding", "dilation_rate", "po
             "max_value", "axis", "target_shape", "scale", "offset")  # fmt: skip
 
 
-def fine_tuned(
-    model: keras.Model, data: Dataset, ranges: Mapping[str, Range], sparsity: float, steps: int
-) -> keras.Model:
-    """A copy with a share `sparsity` of its inner kernels' weights at 0, and tuned for int8 at `ranges`, if any."""
+def tuned_for_int8(model: keras.Model, data: Dataset, ranges: Mapping[str, Range], steps: int) -> keras.Model:
+    """A copy that gives the model's outputs as nearly as it can when it is quantised to `ranges`."""
     if not importlib.util.find_spec("tensorflow_model_optimization"):
         raise ModelError(
             'This needs tensorflow-model-optimization. Install it: pip install ".[optimize]" in lmsdet\'s folder.'
         )
     described, weights = _describe(model)
-    heads = ("_offsets", "_logits")
-    sparse = [name for name, kind, *_ in described if kind == "Conv2D" and not name.endswith(heads)][1:]
-    job = {"layers": described, "shape": model.input_shape[1:], "background": model.spec.background}
-    job |= {"ranges": dict(ranges), "sparsity": sparsity, "sparse_layers": sparse, "steps": steps}
+    job = {"layers": described, "shape": (*model.spec.size[::-1], 3), "background": model.spec.background}
+    job |= {"ranges": dict(ranges), "steps": steps}
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "job.json").write_text(json.dumps(job))

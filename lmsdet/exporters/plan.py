@@ -18,6 +18,7 @@ SUFFIXES = {
     "tftrt": (),
 }
 STOCK_OP_TARGETS = ("frigate", "mediapipe")
+STEPS = 200
 
 log = logging.getLogger("lmsdet")
 
@@ -31,7 +32,7 @@ class Plan:
     calibration: Dataset | None
     qat: bool
     sparsity: float
-    steps: int
+    steps: int | None
 
     def __post_init__(self) -> None:
         if self.target not in SUFFIXES:
@@ -49,8 +50,10 @@ class Plan:
             raise ModelError("This export needs pictures to calibrate on, and has none.")
         if (self.qat or self.sparsity) and not (suffixes and self.calibration):
             raise ModelError("qat and sparsity are for an int8 .tflite file, with pictures to tune on.")
-        if not 0 <= self.sparsity < 1 or self.steps < 1:
+        if not 0 <= self.sparsity < 1 or (self.steps is not None and self.steps < 1):
             raise ModelError("sparsity must be from 0 to below 1, and steps 1 or more.")
+        if self.steps and not (self.qat or self.sparsity):
+            raise ModelError("steps is the length of qat's or sparsity's fine-tuning. Add one, or leave steps out.")
 
     @property
     def onnx(self) -> bool:
@@ -110,11 +113,17 @@ class Plan:
 
         if not self.calibration:
             return tflite.to_float(model, self.float16)
+        steps = self.steps or STEPS
+        if self.sparsity:
+            from lmsdet.pruning.sparsity import sparse
+
+            log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", steps)
+            model = sparse(model, self.calibration, self.sparsity, steps)
         log.info("Choosing int8 ranges.")
         ranges = calibration.choose_ranges(model, calibration.calibration_pictures(model.spec, self.calibration))
-        if self.qat or self.sparsity:
-            log.info("Fine-tuning for %d steps, which takes minutes on a CPU.", self.steps)
-            model = optimise.fine_tuned(model, self.calibration, ranges if self.qat else {}, self.sparsity, self.steps)
+        if self.qat:
+            log.info("Fine-tuning for int8 in %d steps, which take minutes on a CPU.", steps)
+            model = optimise.tuned_for_int8(model, self.calibration, ranges, steps)
         return tflite.to_int8(model, ranges)
 
     def _write_saved_model(self, model: Any, folder: Path) -> None:

@@ -36,6 +36,8 @@ def write_saved_model(model: keras.Model, folder: Path, pictures: Sequence[np.nd
 
 
 class SavedModelEngine:
+    resizable = False
+
     def __init__(self, folder: Path) -> None:
         with opening_model(folder):
             self.spec = ModelSpec.from_json((folder / SPEC_FILE).read_bytes())

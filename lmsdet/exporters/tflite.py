@@ -13,7 +13,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.exporters.calibration import Range, range_owners
-from lmsdet.exporters.graph import frozen, raw_outputs
+from lmsdet.exporters.graph import colour_mixing, frozen, raw_outputs
 from lmsdet.runtime.litert import SPEC_TAG, LiteRTEngine
 
 TIMED_RUNS = 21
@@ -59,7 +59,7 @@ def uncalibrated_int8(model: keras.Model) -> bytes:
 def int8_cost(model: keras.Model) -> tuple[float, float]:
     """The MiB of its int8 file, and that file's milliseconds on one thread."""
     content = uncalibrated_int8(model)
-    engine, pixels, times = LiteRTEngine(content, 1), np.zeros(model.input_shape[1:], np.uint8), []
+    engine, pixels, times = LiteRTEngine(content, 1), np.zeros((*model.spec.size[::-1], 3), np.uint8), []
     for _ in range(TIMED_RUNS):
         start = time.thread_time()  # other work on the machine does not count
         engine.run(pixels)
@@ -77,7 +77,7 @@ def _without_normalisation(model: keras.Model) -> keras.Model:
     normalise, first = model.get_layer("normalise"), model.get_layer(next(iter(model.backbone_sources)))
     scale, kernel = np.array(normalise.scale), first.kernel.numpy()
     shift = np.einsum("hwio,i->o", kernel, scale * GREY + normalise.offset).astype(np.float32)
-    first.kernel.assign((kernel * scale[:, None]).astype(np.float32))
+    first.kernel.assign(np.einsum("hwio,ji->hwjo", kernel, colour_mixing(model) * scale).astype(np.float32))
     if first.use_bias:
         first.bias.assign_add(shift)
     else:

@@ -1,4 +1,4 @@
-"""Quantisation-aware and sparse fine-tuning with tensorflow-model-optimization: python twin.py FOLDER
+"""Quantisation-aware fine-tuning with tensorflow-model-optimization: python twin.py FOLDER
 
 That library takes only `tf_keras` models and changes the process on import, so this file runs as a child
 process. It builds a twin from the layer configs in FOLDER, and teaches it to give the float model's outputs.
@@ -14,11 +14,11 @@ import tensorflow as tf
 import tensorflow_model_optimization as tfmot
 import tf_keras
 
-quantisation, sparsity = tfmot.quantization.keras, tfmot.sparsity.keras
+quantisation = tfmot.quantization.keras
 Job = dict[str, Any]
 
 BATCH = 8
-RATES = {"sparse": 2.5e-3, "quantised": 2e-4}  # as shares of a channel's typical weight
+RATE = 2e-4  # as a share of a channel's typical weight
 
 
 class KernelQuantiser(tfmot.quantization.keras.quantizers.Quantizer):
@@ -71,8 +71,8 @@ def kernel_name(layer: Any) -> str:
     return "depthwise_kernel" if isinstance(layer, tf_keras.layers.DepthwiseConv2D) else "kernel"
 
 
-def build(job: Job, weights: dict[str, np.ndarray], stage: str) -> tuple[Any, dict[str, Any]]:
-    """The twin for a stage, and its variables by the keys of `weights`."""
+def build(job: Job, weights: dict[str, np.ndarray], quantised: bool) -> tuple[Any, dict[str, Any]]:
+    """The twin, and its variables by the keys of `weights`."""
     tensors = {"image": tf_keras.Input(job["shape"])}
     variables: dict[str, Any] = {}
     for name, kind, config, sources in job["layers"]:
@@ -87,23 +87,18 @@ def build(job: Job, weights: dict[str, np.ndarray], stage: str) -> tuple[Any, di
             with tf.name_scope(name):
                 layer.build(inputs[0].shape)
             variables |= {f"{name}/kernel": getattr(layer, kernel_name(layer)), f"{name}/bias": layer.bias}
-        if stage == "quantised":
+        if quantised:
             layer = quantisation.QuantizeWrapperV2(layer, Int8(job["ranges"].get(name)))
-        elif stage == "sparse" and name in job["sparse_layers"]:
-            end = max(job["steps"] // 2, 1)
-            schedule = sparsity.PolynomialDecay(0, job["sparsity"], 0, end, frequency=1)
-            layer = sparsity.prune_low_magnitude(layer, schedule)
         tensors[name] = layer(inputs if len(inputs) > 1 else inputs[0])
     for key, variable in variables.items():
         variable.assign(weights[key])
     return tf_keras.Model(tensors["image"], [tensors["offsets"], tensors["logits"]]), variables
 
 
-def teach(
-    job: Job, teacher: Any, weights: dict[str, np.ndarray], pictures: np.ndarray, stage: str
-) -> dict[str, np.ndarray]:
-    student, variables = build(job, weights, stage)
-    optimiser = tf_keras.optimizers.Adam(tf_keras.optimizers.schedules.CosineDecay(RATES[stage], job["steps"]))
+def teach(job: Job, weights: dict[str, np.ndarray], pictures: np.ndarray) -> dict[str, np.ndarray]:
+    teacher, _ = build(job, weights, quantised=False)
+    student, variables = build(job, weights, quantised=True)
+    optimiser = tf_keras.optimizers.Adam(tf_keras.optimizers.schedules.CosineDecay(RATE, job["steps"]))
     # A folded kernel's channels differ widely in size, so each step is made relative to its own channel's.
     sizes = [relative_step(weights[key]) for key in variables]
     learnt = list(variables.values())
@@ -125,15 +120,10 @@ def teach(
             variable.assign_add(change * size)
             change.assign(tf.zeros_like(change))
 
-    pruning, rng = sparsity.UpdatePruningStep(), np.random.default_rng(0)
-    pruning.set_model(student)
-    student.optimizer = optimiser
-    pruning.on_train_begin()
-    for index in range(job["steps"]):
-        pruning.on_train_batch_begin(index)
+    rng = np.random.default_rng(0)
+    for _ in range(job["steps"]):
         batch = pictures[rng.integers(len(pictures), size=BATCH)]
         step(tf.constant(batch[:, :, :: rng.choice([1, -1])], tf.float32))
-    pruning.on_epoch_end(0)  # applies the masks once more, after the last update
     return weights | {key: variable.numpy() for key, variable in variables.items()}
 
 
@@ -148,12 +138,7 @@ def relative_step(weight: np.ndarray) -> np.ndarray:
 def main(folder: Path) -> None:
     job, weights = json.loads((folder / "job.json").read_bytes()), dict(np.load(folder / "weights.npz"))
     pictures = np.load(folder / "pictures.npy", mmap_mode="r")
-    teacher, _ = build(job, weights, "float")
-    if job["sparsity"]:
-        weights = teach(job, teacher, weights, pictures, "sparse")
-    if job["ranges"]:
-        weights = teach(job, teacher, weights, pictures, "quantised")
-    np.savez(folder / "tuned.npz", **weights)
+    np.savez(folder / "tuned.npz", **teach(job, weights, pictures))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.files import replacing
 from lmsdet.data.class_names import match_names
+from lmsdet.data.label_text import coco_annotation
 from lmsdet.labelling.journal import Entry
 
 SPLITS = ("train", "val")
@@ -41,17 +42,9 @@ class Annotations:
         for entry in entries:
             image_id, (width, height) = next(image_ids), entry.size
             self.content["images"].append({"id": image_id, "file_name": entry.name, "width": width, "height": height})
-            for label, confidence, x1, y1, x2, y2 in entry.boxes:
-                annotation = {
-                    "id": next(box_ids),
-                    "image_id": image_id,
-                    "category_id": category_ids[label],
-                    "bbox": [x1, y1, round(x2 - x1, 1), round(y2 - y1, 1)],
-                    "area": round((x2 - x1) * (y2 - y1), 1),
-                    "iscrowd": int(confidence < score),
-                    "segmentation": [],
-                    "score": confidence,
-                }
+            for label, confidence, *box in entry.boxes:
+                more = {"iscrowd": int(confidence < score), "score": confidence}
+                annotation = coco_annotation(next(box_ids), image_id, category_ids[label], box, **more)
                 self.content["annotations"].append(annotation)
         with replacing(self.path) as scratch:
             scratch.write_text(json.dumps(self.content), encoding="utf-8")

@@ -1,6 +1,5 @@
 """From what the user names (images, folders, globs, videos) to the images to label."""
 
-import glob
 import hashlib
 import io
 import logging
@@ -13,19 +12,14 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from lmsdet.core.errors import DatasetError, ImageError
-from lmsdet.core.files import StrPath, walk
+from lmsdet.core.errors import ImageError
+from lmsdet.core.files import StrPath
 from lmsdet.core.images import JPEG_QUALITY, is_picture, read_header
 from lmsdet.data.frames import frame_name
-from lmsdet.data.tree import CONTACT_SHEET
 from lmsdet.video.addresses import Source
 from lmsdet.video.frames import SourceError, Video
+from lmsdet.video.media import find_media
 
-VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".h264", ".m4v", ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts",
-     ".webm", ".wmv"}
-)  # fmt: skip
-LABEL_SUFFIXES = frozenset({".csv", ".ini", ".json", ".md", ".names", ".txt", ".xml", ".yaml", ".yml"})
 _LAST_NUMBER = re.compile(r"(.*?)(\d+)(\D*)")
 
 log = logging.getLogger("lmsdet")
@@ -47,25 +41,8 @@ class Unlabelled(NamedTuple):
 
 
 def find_files(sources: Sequence[StrPath], out: Path) -> list[Path]:
-    """Each image and video once, in order. A folder is searched to any depth, but for what lies in `out`."""
-    files, skipped, home = [], [], out.resolve()
-    for source in sources:
-        path = Path(source).expanduser()
-        if path.is_file():
-            files.append(path)
-            continue
-        matches = [path] if path.is_dir() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        if not matches:
-            raise DatasetError(f"{source} does not exist. Check the path.")
-        found = [file for match in matches for file in (walk(match) if match.is_dir() else [match])]
-        found = [file for file in found if file.name != CONTACT_SHEET and home not in file.resolve().parents]
-        usable = dict.fromkeys(file for file in found if is_picture(file) or file.suffix.lower() in VIDEO_SUFFIXES)
-        if not usable:
-            raise DatasetError(f"{source} holds no images or videos. Give JPEG, PNG, WebP or TIFF files, or videos.")
-        files += usable
-        skipped += [file for file in found if file not in usable and file.suffix.lower() not in LABEL_SUFFIXES]
-    if skipped:
-        log.warning("Left out %d files that are no image or video that lmsdet reads, as %s.", len(skipped), skipped[0])
+    """Each image and video once, in order."""
+    files = [file for source in sources for file in find_media(source, out)]
     return list({file.absolute(): file for file in files}.values())
 
 

@@ -33,7 +33,9 @@ class Architecture(NamedTuple):
     side: int  # of the default input
     objective: str
     rate: float = 3e-3  # the learning rate of its new layers; lower where the heads read wide maps
-    any_shape: bool = False  # whether the same layers take any input that differs by multiples of `SIZE_STEP`
+    multi_scale: bool = False  # whether it learns on batches of several sizes by default
+    # The neck of a further branch, given its prefix. Without one, such a branch is further heads on the same maps.
+    added_neck: Callable[[Builder, mobilenets.Maps, str], list[necks.Tap]] | None = None
 
 
 V4 = Backbone(
@@ -50,7 +52,9 @@ VGG = Backbone(vgg.vgg16, "timm/vgg16.tv_in1k", None, ("conv1", "conv2"), 2e-5)
 MOBILENET_I = V2._replace(build=partial(mobilenets.mobilenet_v2, stages=mobilenets.I_STAGES))
 
 ARCHITECTURES = {
-    "lms-fast": Architecture(V4, necks.pyramid, heads.separable_tower, 320, "aligned", any_shape=True),
+    "lms-fast": Architecture(
+        V4, necks.pyramid, heads.separable_tower, 320, "aligned", multi_scale=True, added_neck=necks.pyramid
+    ),
     "lms-dn": Architecture(MOBILENET_I, necks.lms_dn, heads.lite_tower, 300, "aligned", 1e-3),
     "mobilenetv2-ssdlite": Architecture(V2, necks.ssdlite, heads.lite_tower, 300, "multibox", 1e-3),
     "mobilenet-ssd": Architecture(V1, necks.ssd, heads.plain_tower, 300, "multibox", 1e-3),
@@ -59,8 +63,6 @@ ARCHITECTURES = {
     "ssd300": Architecture(VGG, vgg.ssd300, heads.plain_tower, 300, "multibox", 2e-4),
     "fused-ssd": Architecture(VGG, vgg.fused, heads.plain_tower, 300, "multibox", 2e-4),
 }
-SIZE_STEP = 32
-LAST_EXACT_STRIDE = 64  # coarser maps spread their few cells evenly over the picture, as SSD300's do
 
 
 class Network(NamedTuple):
@@ -76,9 +78,15 @@ def find_architecture(name: str) -> Architecture:
     return ARCHITECTURES[name]
 
 
+def branch_prefix(number: int) -> str:
+    """Of the layers' names in each branch after the first."""
+    return f"branch{number}_"
+
+
 def build_network(spec: ModelSpec) -> Network:
     """RGB from 0 to 255, (B, height, width, 3) -> `offsets` (B, A, 4) and `logits` (B, A, K)."""
-    backbone, neck, tower, *_ = find_architecture(spec.architecture)
+    table = find_architecture(spec.architecture)
+    backbone, neck, tower, added_neck = table.backbone, table.neck, table.tower, table.added_neck
     width, height = spec.size
     image = keras.Input((height, width, 3), name="image")
     x = layers.Rescaling(
@@ -87,12 +95,15 @@ def build_network(spec: ModelSpec) -> Network:
         name="normalise",
     )(image)
     b = Builder(spec.widths, backbone.ceiling)
-    taps = neck(b, backbone.build(b, x))
+    maps = backbone.build(b, x)
+    first = neck(b, maps)
+    taps = list(first)
+    for prefix in map(branch_prefix, range(1, spec.branches)):
+        taps += added_neck(b, maps, prefix) if added_neck else [tap._replace(name=prefix + tap.name) for tap in first]
     outputs = heads.predict(b, taps, tower, spec)
     levels = []
     for tap in taps:
         rows, columns = tap.features.shape[1:3]
-        step = (tap.stride, tap.stride) if tap.stride <= LAST_EXACT_STRIDE else (width / columns, height / rows)
-        levels.append(Level((columns, rows), step, tap.sides))
+        levels.append(Level.of_map((columns, rows), tap.stride, spec.size, tap.sides))
     spec = replace(spec, anchors=tuple(levels), widths=b.widths, first_widths=spec.first_widths or b.widths)
     return Network(image, outputs, spec, b.sources)

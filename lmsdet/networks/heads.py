@@ -17,6 +17,7 @@ from lmsdet.networks.necks import PYRAMID_WIDTH, Tap
 Tower = Callable[[Builder, Tap], tuple[Tensor, Tensor, int]]
 
 PRIOR = 0.01  # an untrained class's score, so that the many background anchors don't swamp the first steps
+SILENT = -20.0  # a logit
 
 
 def separable_tower(b: Builder, tap: Tap) -> tuple[Tensor, Tensor, int]:
@@ -63,3 +64,11 @@ def carry_classes(old: layers.Conv2D, old_spec: ModelSpec, new: layers.Conv2D, n
         for to, origin in pairs.items():
             target[..., to] = source[..., origin]
     new.set_weights(weights)
+
+
+def silence_classes(layer: layers.Conv2D, spec: ModelSpec, names: Sequence[str]) -> None:
+    """Make a logits layer never find these classes."""
+    channels = spec.background + len(spec.classes)
+    silent = np.isin(np.arange(layer.filters) % channels - spec.background, [spec.classes.index(n) for n in names])
+    kernel, bias = layer.get_weights()
+    layer.set_weights([np.where(silent, 0, kernel), np.where(silent, SILENT, bias)])

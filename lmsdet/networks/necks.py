@@ -24,11 +24,11 @@ PYRAMID_WIDTH = 96
 ANCHOR_STRIDES = 4  # lms-fast's one square anchor is this many cells wide
 
 
-def pyramid(b: Builder, maps: Maps) -> list[Tap]:
+def pyramid(b: Builder, maps: Maps, prefix: str = "") -> list[Tap]:
     """lms-fast: deep maps are enlarged and added to shallow ones, through 5 x 5 separable blocks."""
     taps: list[Tap] = []
     for stride in (32, 16, 8):
-        name = f"pyramid{stride}"
+        name = f"{prefix}pyramid{stride}"
         x = b.conv(maps[f"stride{stride}"], f"{name}_lateral", PYRAMID_WIDTH)
         if taps:
             deeper = layers.UpSampling2D(name=f"{name}_up")(taps[0].features)

@@ -12,7 +12,7 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
 
 
 def rescaled(layer: keras.layers.Rescaling, x: Tensor) -> Tensor:
-    """By whole rows. Broadcasting over three channels took a fifth of lms-fast's time in ONNX Runtime."""
+    """By whole rows, as broadcasting over three channels is slow."""
     _, height, width, channels = keras.ops.shape(x)
     scale, offset = (tf.tile(tf.constant(values, x.dtype), [width]) for values in (layer.scale, layer.offset))
     rows = tf.reshape(x, (-1, height, width * channels))

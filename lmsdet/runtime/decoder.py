@@ -1,22 +1,23 @@
 """From a network's raw outputs to detections: threshold, decode the survivors, suppress repeats."""
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from lmsdet.core import boxes as bx
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.detections import Detections
-from lmsdet.core.errors import LmsdetError
+from lmsdet.core.sizes import Size
 from lmsdet.core.spec import ModelSpec
+from lmsdet.runtime.fitting import KEPT_SIZES, Fitting
+from lmsdet.runtime.suppression import suppress, vote
 
-DEFAULT_SCORE = 0.4
+DEFAULT_SCORE = 0.4  # for a model that stores no threshold
 SCORING_FLOOR = 0.01  # mAP counts detections down to this score
 NMS_IOU = {"multibox": 0.45, "aligned": 0.5}
-MAX_CANDIDATES = 3000
-MAX_DETECTIONS = 300
 
 
 class Raw(NamedTuple):
@@ -40,10 +41,13 @@ class Decoded(NamedTuple):
 Outputs = tuple[Raw, Raw] | Decoded  # the pair is offsets and logits
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, overlap: float) -> np.ndarray:
-    """Non-maximum suppression within each class: the indices of the boxes to keep, best first."""
-    rectangles = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)
-    return np.asarray(cv2.dnn.NMSBoxesBatched(rectangles, scores, labels, 0, overlap), np.intp)  # type: ignore[arg-type]
+class Query(NamedTuple):
+    """What to report: from the confidence `score` up, of these `labels` or all, and the best `limit` or all."""
+
+    score: float
+    iou: float  # above which two boxes of a class are one object
+    labels: Sequence[int] | None = None
+    limit: int | None = None
 
 
 def class_scores(logits: np.ndarray, background: int) -> np.ndarray:
@@ -57,31 +61,31 @@ def class_scores(logits: np.ndarray, background: int) -> np.ndarray:
 class Decoder:
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec
-        self.anchors = anchor_grid(spec.anchors)
+        self._anchors = lru_cache(KEPT_SIZES)(lambda size: anchor_grid(spec.levels_at(size)))
 
-    def __call__(self, outputs: Outputs, size: tuple[int, int], score: float) -> Detections:
-        """Detections of at least `score`, in a picture of `size` (width, height)."""
-        if not 0 <= score <= 1:
-            raise LmsdetError(f"The score threshold is {score}. Give a number from 0 to 1, such as {DEFAULT_SCORE}.")
+    def __call__(self, outputs: Outputs, fitting: Fitting, frame: Size, query: Query) -> Detections:
+        """Detections in the pixels of a `frame` that was made into the input by `fitting`."""
         if isinstance(outputs, Decoded):
-            rows, labels = np.nonzero(outputs.scores >= max(score, bx.TINY))
+            rows, labels = np.nonzero(outputs.scores >= max(query.score, bx.TINY))
             scores = outputs.scores[rows, labels]
         else:
-            rows, labels, scores = self._candidates(outputs[1], score)
+            rows, labels, scores = self._candidates(outputs[1], query.score)
+        if query.labels is not None:
+            wanted = np.isin(labels, query.labels)
+            rows, labels, scores = rows[wanted], labels[wanted], scores[wanted]
         if not len(rows):
-            return Detections(np.empty((0, 4), np.float32), scores, labels, self.spec.classes)
-        if len(rows) > MAX_CANDIDATES:
-            best = np.argpartition(-scores, MAX_CANDIDATES)[:MAX_CANDIDATES]
-            rows, labels, scores = rows[best], labels[best], scores[best]
+            return Detections(np.empty((0, 4), np.float32), scores, labels, self.spec.classes, size=frame)
         if isinstance(outputs, Decoded):
             boxes = outputs.boxes[rows]
         else:
-            boxes = bx.decode(outputs[0].real(outputs[0].values[rows]), self.anchors[rows])
-        x, y = size[0] / self.spec.size[0], size[1] / self.spec.size[1]
-        boxes = bx.clip(boxes * np.array([x, y, x, y], np.float32), *size)
-        keep = suppress(boxes, scores, labels, NMS_IOU[self.spec.objective])
-        keep = keep[(boxes[keep, 2:] > boxes[keep, :2]).all(1)][:MAX_DETECTIONS]  # a box outside the picture is none
-        return Detections(boxes[keep], scores[keep], labels[keep], self.spec.classes)
+            boxes = bx.decode(outputs[0].real(outputs[0].values[rows]), self._anchors(fitting.input)[rows])
+        boxes = bx.clip(boxes, *fitting.image)
+        inside = (boxes[:, 2:] > boxes[:, :2]).all(1)
+        boxes, scores, labels = boxes[inside], scores[inside], labels[inside]
+        kept = suppress(boxes, scores, labels, query.iou, query.limit)
+        x, y = frame[0] / fitting.image[0], frame[1] / fitting.image[1]
+        in_frame = vote(boxes, scores, labels, kept) * np.array([x, y, x, y], np.float32)
+        return Detections(bx.clip(in_frame, *frame), scores[kept], labels[kept], self.spec.classes, size=frame)
 
     def _candidates(self, logits: Raw, score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The anchor, label and score of each pair that passes. Only those near the threshold are dequantised."""

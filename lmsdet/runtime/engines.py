@@ -15,9 +15,10 @@ SPEC_FILE = "assets.extra/lmsdet.json"  # where a SavedModel does
 
 class Engine(Protocol):
     spec: ModelSpec
+    resizable: bool  # whether it takes inputs that differ from `spec.size` by whole steps
 
     def run(self, pixels: np.ndarray) -> Outputs:
-        """uint8 RGB at `spec.size` -> its outputs for every anchor. Safe on several threads."""
+        """A uint8 RGB input -> its outputs for every anchor. Safe on several threads."""
 
     def single_threaded(self) -> Engine:
         """An engine of its own for one of several workers, which keep the cores busier than one engine's threads."""
@@ -25,7 +26,7 @@ class Engine(Protocol):
 
 class KerasEngine:
     def __init__(self, model: Any) -> None:
-        self.model, self.spec = model, model.spec
+        self.model, self.spec, self.resizable = model, model.spec, model.spec.resizable
         self._lock = threading.Lock()
 
     def run(self, pixels: np.ndarray) -> Outputs:

@@ -1,13 +1,18 @@
 """The LiteRT engine, for `.tflite` files."""
 
 import threading
+from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
+from lmsdet.core.sizes import Size
 from lmsdet.core.spec import ModelSpec
 from lmsdet.runtime.decoder import Decoded, Outputs, Raw
 from lmsdet.runtime.engines import SPEC_KEY
+from lmsdet.runtime.fitting import KEPT_SIZES
 
 SPEC_TAG = f"{SPEC_KEY}:".encode()  # starts the file's description, which holds the spec and ends with a NUL
 
@@ -15,18 +20,22 @@ SPEC_TAG = f"{SPEC_KEY}:".encode()  # starts the file's description, which holds
 class LiteRTEngine:
     def __init__(self, content: bytes, threads: int) -> None:
         start = content.index(SPEC_TAG) + len(SPEC_TAG)
-        self.spec = ModelSpec.from_json(content[start : content.index(b"\0", start)])
+        self.spec = spec = ModelSpec.from_json(content[start : content.index(b"\0", start)])
         self._content, self._lock = content, threading.Lock()
-        self._interpreter = Interpreter(model_content=content, num_threads=threads)
-        self._interpreter.allocate_tensors()
-        self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
-        self._outputs = [(out["index"], *out["quantization"]) for out in self._interpreter.get_output_details()]
+        own = _Network(content, threads)
+        # The stock op holds the anchors of one size, and a float file of format 1 reshapes the image itself.
+        reshapes_image = any(len(shape) > 3 for _, shape in _operators(content, schema.BuiltinOperator.RESHAPE))
+        self.resizable = spec.resizable and len(own.outputs) == 2 and not reshapes_image
+
+        @lru_cache(KEPT_SIZES)
+        def network_at(size: Size) -> _Network:
+            return own if size == spec.size else _Network(_resized(content, spec, size), threads, size)
+
+        self._network_at = network_at
 
     def run(self, pixels: np.ndarray) -> Outputs:
         with self._lock:
-            self._input()[0] = pixels
-            self._interpreter.invoke()
-            outputs = [Raw(self._interpreter.get_tensor(i)[0], scale or 1.0, zero) for i, scale, zero in self._outputs]
+            outputs = self._network_at((pixels.shape[1], pixels.shape[0])).run(pixels)
         if len(outputs) == 2:
             return outputs[0], outputs[1]
         boxes, labels, scores, count = (output.values for output in outputs)  # the stock post-processing op's
@@ -36,3 +45,44 @@ class LiteRTEngine:
 
     def single_threaded(self) -> LiteRTEngine:
         return LiteRTEngine(self._content, 1)
+
+
+class _Network:
+    def __init__(self, content: bytes, threads: int, size: Size | None = None) -> None:
+        self.interpreter = Interpreter(model_content=content, num_threads=threads)
+        image = self.interpreter.get_input_details()[0]["index"]
+        if size:
+            self.interpreter.resize_tensor_input(image, [1, size[1], size[0], 3])
+        self.interpreter.allocate_tensors()
+        self.input = self.interpreter.tensor(image)
+        self.outputs = [(out["index"], *out["quantization"]) for out in self.interpreter.get_output_details()]
+
+    def run(self, pixels: np.ndarray) -> list[Raw]:
+        self.input()[0] = pixels
+        self.interpreter.invoke()
+        return [Raw(self.interpreter.get_tensor(index)[0], scale or 1.0, zero) for index, scale, zero in self.outputs]
+
+
+def _operators(content: bytes | bytearray, code: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Of each such operator: the shape of its first input, and a view of its second, an int32 constant."""
+    file = schema.Model.GetRootAs(content)
+    graph = file.Subgraphs(0)
+    codes = [file.OperatorCodes(index).BuiltinCode() for index in range(file.OperatorCodesLength())]
+    for operator in map(graph.Operators, range(graph.OperatorsLength())):
+        if codes[operator.OpcodeIndex()] == code:
+            source, constant = map(graph.Tensors, operator.InputsAsNumpy())
+            yield source.ShapeAsNumpy(), file.Buffers(constant.Buffer()).DataAsNumpy().view("<i4")
+
+
+def _resized(content: bytes, spec: ModelSpec, size: Size) -> bytes:
+    """The file with its constants rewritten for another input, from which LiteRT infers all the shapes.
+
+    They are changed in place, as unpacking and packing the whole file would take far longer.
+    """
+    copy = bytearray(content)
+    cells = {old.cells: new.cells for old, new in zip(spec.anchors, spec.levels_at(size), strict=True)}
+    for (_, rows, columns, _), doubled in _operators(copy, schema.BuiltinOperator.RESIZE_NEAREST_NEIGHBOR):
+        doubled[:] = 2 * np.array(cells[columns, rows][::-1])
+    for _, shape in _operators(copy, schema.BuiltinOperator.RESHAPE):
+        shape[1] = -1  # a map's anchors
+    return bytes(copy)

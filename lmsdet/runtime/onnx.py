@@ -17,6 +17,7 @@ class OnnxEngine:
         providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
         self._content, self._session = content, onnxruntime.InferenceSession(content, options, providers)
         self.spec = ModelSpec.from_json(self._session.get_modelmeta().custom_metadata_map[SPEC_KEY])
+        self.resizable = not isinstance(self._session.get_inputs()[0].shape[1], int)
         self._decoded = "boxes" in [output.name for output in self._session.get_outputs()]
 
     def run(self, pixels: np.ndarray) -> Outputs:

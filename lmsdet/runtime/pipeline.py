@@ -1,64 +1,85 @@
 """A picture in, detections out, through any engine."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
 from lmsdet.core.detections import Detections
-from lmsdet.core.errors import ImageError
-from lmsdet.core.images import ImageLike, Picture, as_picture, to_input
+from lmsdet.core.errors import ImageError, LmsdetError
+from lmsdet.core.images import AtLeast, ImageLike, Picture, as_picture
+from lmsdet.core.sizes import Size, SizeLike
+from lmsdet.core.spec import as_classes
 from lmsdet.core.threads import ahead
+from lmsdet.data.class_names import match_names
 from lmsdet.runtime import tiling
-from lmsdet.runtime.decoder import DEFAULT_SCORE, NMS_IOU, Decoder
+from lmsdet.runtime.decoder import DEFAULT_SCORE, NMS_IOU, Decoder, Query
 from lmsdet.runtime.engines import Engine
+from lmsdet.runtime.fitting import Fitter
 
-Reader = Callable[[Any, tuple[float, float] | None], Picture]  # as `as_picture` and `Sample.read`
+Reader = Callable[[Any, AtLeast], Picture]  # as `as_picture` and `Sample.read`
+
+
+class Filters(TypedDict, total=False):
+    classes: Sequence[str] | None
+    iou: float | None
+    limit: int | None
 
 
 class Pipeline:
-    def __init__(self, engine: Engine, workers: int = 1) -> None:
+    def __init__(self, engine: Engine, workers: int = 1, size: SizeLike | None = None) -> None:
         self.engine, self.spec, self.workers = engine, engine.spec, workers
+        self.fitter = Fitter(engine.spec, engine.resizable, size)
         self._decode = Decoder(engine.spec)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self.spec.classes
 
-    def __call__(self, image: ImageLike, score: float = DEFAULT_SCORE, tile: bool | None = None) -> Detections:
-        """What scores at least `score` in a picture: a path, a Pillow image or a uint8 RGB array.
+    @property
+    def score(self) -> float:
+        """The default threshold: the one that the model stores, or else 0.4."""
+        return self.spec.metadata.score or DEFAULT_SCORE
+
+    def __call__(
+        self, image: ImageLike, score: float | None = None, tile: bool | None = None, **filters: Unpack[Filters]
+    ) -> Detections:
+        """Detections from the confidence `score` up, in a path, a Pillow image or a uint8 RGB array.
 
         `tile` adds overlapping tiles, for small objects in a large frame. By default it is as the model learnt.
+        `classes` keeps only those names, `iou` is the threshold of NMS, and `limit` keeps only so many of the best.
         """
-        return replace(self._search(self.engine, image, as_picture, score, tile), image=image)
+        found = self._search(self.engine, image, as_picture, self.query(score, **filters), tile)
+        return replace(found, image=image)
 
     @overload
     def map(
-        self, images: Iterable[Any], score: float = ..., tile: bool | None = ..., *, read: Reader = ...
-    ) -> Iterator[Detections]: ...
+        self, images: Iterable[Any], score: float | None = ..., tile: bool | None = ..., *, read: Reader = ...,
+        **filters: Unpack[Filters],
+    ) -> Iterator[Detections]: ...  # fmt: skip
     @overload
     def map(
-        self, images: Iterable[Any], score: float = ..., tile: bool | None = ..., *, read: Reader = ...,
-        keep_going: Literal[True],
+        self, images: Iterable[Any], score: float | None = ..., tile: bool | None = ..., *, read: Reader = ...,
+        keep_going: Literal[True], **filters: Unpack[Filters],
     ) -> Iterator[Detections | ImageError]: ...  # fmt: skip
 
     def map(
-        self, images: Iterable[Any], score: float = DEFAULT_SCORE, tile: bool | None = None, *,
-        read: Reader = as_picture, keep_going: bool = False,
+        self, images: Iterable[Any], score: float | None = None, tile: bool | None = None, *,
+        read: Reader = as_picture, keep_going: bool = False, **filters: Unpack[Filters],
     ) -> Iterator[Detections | ImageError]:  # fmt: skip
-        """Detections for many pictures, in order, with a picture on each core. The results hold no picture.
+        """Detections for many images, in order, with an image on each core. The results hold no image.
 
-        With `keep_going`, a picture that can't be read yields its error instead of raising it.
+        With `keep_going`, an image that can't be read yields its error instead of raising it.
         """
-        own = threading.local()
+        own, query = threading.local(), self.query(score, **filters)
 
         def work(image: Any) -> Detections | ImageError:
             if not hasattr(own, "engine"):
                 own.engine = self.engine.single_threaded()
             try:
-                return self._search(own.engine, image, read, score, tile)
+                return self._search(own.engine, image, read, query, tile)
             except ImageError as error:
                 if keep_going:
                     return error
@@ -66,12 +87,40 @@ class Pipeline:
 
         return ahead(work, images, self.workers)
 
-    def _search(self, engine: Engine, image: Any, read: Reader, score: float, tile: bool | None) -> Detections:
-        def look(pixels: np.ndarray, size: tuple[int, int]) -> Detections:
-            return self._decode(engine.run(to_input(pixels, self.spec.size, self.spec.greyscale)), size, score)
+    def query(
+        self, score: float | None = None, classes: Sequence[str] | None = None, iou: float | None = None,
+        limit: int | None = None,
+    ) -> Query:  # fmt: skip
+        """Check what a user asks for, and fill in the model's defaults."""
+        score = self.score if score is None else score
+        iou = NMS_IOU[self.spec.objective] if iou is None else iou
+        if not 0 <= score <= 1:
+            raise LmsdetError(f"The score threshold is {score}. Give a number from 0 to 1, such as {DEFAULT_SCORE}.")
+        if not 0 <= iou <= 1:
+            raise LmsdetError(f"iou is {iou}. Give a number from 0 to 1, such as 0.5.")
+        if limit is not None and limit < 1:
+            raise LmsdetError(f"limit is {limit}. Give 1 or more, or leave it out for all detections.")
+        return Query(score, iou, None if classes is None else self._labels(as_classes(classes)), limit)
+
+    def tile_for(self, frame: Size) -> Size:
+        return tiling.tile_for(self.spec.tile, self.fitter.size, frame)
+
+    def _labels(self, names: Sequence[str]) -> list[int]:
+        places = match_names(names, self.classes)
+        if unknown := [repr(name) for name in names if name not in places]:
+            raise LmsdetError(f"The model has no class {', '.join(unknown)}. It has: {', '.join(self.classes)}.")
+        return list(places.values())
+
+    def _search(self, engine: Engine, image: Any, read: Reader, query: Query, tile: bool | None) -> Detections:
+        def look(pixels: np.ndarray, frame: Size) -> Detections:
+            fitting = self.fitter(frame)
+            return self._decode(engine.run(fitting.apply(pixels, self.spec.greyscale)), fitting, frame, query)
 
         if not (self.spec.tile is not None if tile is None else tile):
-            return look(*read(image, self.spec.size))
+            return look(*read(image, self.fitter.least_size))
         pixels, frame = read(image, None)
-        side, iou = tiling.tile_for(self.spec, frame), NMS_IOU[self.spec.objective]
-        return tiling.search(lambda part: look(part, (part.shape[1], part.shape[0])), pixels, side, iou)
+
+        def look_at_part(part: np.ndarray) -> Detections:
+            return look(part, (part.shape[1], part.shape[0]))
+
+        return tiling.search(look_at_part, pixels, self.tile_for(frame), query.iou)[: query.limit]

@@ -7,13 +7,13 @@ import numpy as np
 
 from lmsdet.core import boxes as bx
 from lmsdet.core.detections import Detections
-from lmsdet.core.spec import ModelSpec
-from lmsdet.runtime.decoder import MAX_DETECTIONS, suppress
+from lmsdet.runtime.suppression import suppress
 
 OVERLAP = 0.2  # of a tile's side, at least; an object smaller than this is whole in some tile
 MOST_TILES = 6  # of a default grid
 EDGE = 0.02  # of a tile's side: how far off a box may be, so one this near a seam is taken to be cut by it
 INSIDE = 0.7  # a cut box with this share inside another of its class is a part of that one
+MOST_JOINED = 1000  # pieces, as each is compared with every other. Those of less confidence stay as they are
 RIVAL = 0.5  # a box can stand for a piece, or join it, with this share of the piece's score
 
 
@@ -32,9 +32,9 @@ def typical_tile(frames: Sequence[tuple[int, int]], size: tuple[int, int]) -> tu
     return default_tile(sorted(frames, key=math.prod)[len(frames) // 2], size)
 
 
-def tile_for(spec: ModelSpec, frame: tuple[int, int]) -> tuple[int, int]:
-    """The tile that a model learnt on, or else the default one, cut to the frame."""
-    width, height = spec.tile or default_tile(frame, spec.size)
+def tile_for(learnt: tuple[int, int] | None, size: tuple[int, int], frame: tuple[int, int]) -> tuple[int, int]:
+    """The tile that a model `learnt` on, or else the default one for an input of `size`, cut to the frame."""
+    width, height = learnt or default_tile(frame, size)
     return min(width, frame[0]), min(height, frame[1])
 
 
@@ -83,16 +83,16 @@ def merge(
     cut = cut_by_seams(boxes, views, frame)
 
     def best_of(rows: np.ndarray) -> np.ndarray:
-        return rows[suppress(boxes[rows], scores[rows], labels[rows], iou)][:MAX_DETECTIONS]
+        return rows[suppress(boxes[rows], scores[rows], labels[rows], iou)]
 
     entire, pieces = best_of(np.flatnonzero(~cut)), np.flatnonzero(cut)
-    pieces = pieces[np.argsort(-scores[pieces], kind="stable")][:MAX_DETECTIONS]
+    pieces, weak_pieces = np.split(pieces[np.argsort(-scores[pieces], kind="stable")], [MOST_JOINED])
     roomy = boxes[entire] + _slack(views[entire]) * (-1, -1, 1, 1)
     held = bx.intersection(boxes[pieces, None], roomy) >= INSIDE * bx.area(boxes[pieces, None])
     held &= (labels[pieces, None] == labels[entire]) & (scores[entire] >= RIVAL * scores[pieces, None])
     pieces = _join(pieces[~held.any(1)], boxes, scores, labels, views)
-    keep = best_of(np.concatenate([entire, pieces]))
-    return Detections(boxes[keep], scores[keep], labels[keep], whole.classes)
+    keep = best_of(np.concatenate([entire, pieces, weak_pieces]))
+    return Detections(boxes[keep], scores[keep], labels[keep], whole.classes, size=frame)
 
 
 def _join(

@@ -4,33 +4,37 @@ A label below that marks an ignored region: `IGNORED` for all classes, or `ignor
 """
 
 import keras
-import numpy as np
 from keras import ops
 
 from lmsdet.core import boxes as bx
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import Tensor
+from lmsdet.core.errors import TrainingError
 from lmsdet.core.spec import ModelSpec
 from lmsdet.training.encoder import ignored_classes, match_by_alignment, match_by_overlap
 
 PADDING = -1
+TARGET_FORMAT = (
+    "Give each image's targets as rows of x1, y1, x2, y2 in its pixels and the class's number, counted from 0. "
+    f"In a batch of shape (images, rows, 5), fill the spare rows with {PADDING}."
+)
 NEGATIVES_PER_POSITIVE = 3
 GIOU_WEIGHT = 2.0
 MIN_SIDE_IN_STEPS = 1.25  # a box this many of the finest cells wide holds a cell's centre wherever it lies
 
 
-def detection_loss(
-    spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor], size: tuple[Tensor, Tensor] | None = None
-) -> Tensor:
-    """The scalar loss of a batch under `spec.objective`. `size` is its (width, height), where not the spec's."""
+def detection_loss(spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor], anchors: Tensor = None) -> Tensor:
+    """The scalar loss of a batch under `spec.objective`. `anchors` are those of its size, where not the spec's."""
+    if tuple(getattr(targets, "shape", ()))[2:] != (5,):
+        raise TrainingError(TARGET_FORMAT)
     targets = ops.cast(targets, "float32")
     if keras.backend.backend() == "tensorflow":  # its shapes may vary, so skip the rows that are all padding
-        used = ops.sum(ops.cast(ops.any(ops.not_equal(targets[..., 4], PADDING), axis=0), "int32"))
+        in_use = ops.any(ops.not_equal(targets[..., 4], PADDING), axis=0)
+        used = ops.max(ops.where(in_use, ops.arange(ops.shape(targets)[1], dtype="int32") + 1, 0))
         targets = targets[:, : ops.maximum(used, 1)]
     boxes, labels = targets[..., :4], ops.cast(targets[..., 4], "int32")
     offsets, logits = ops.cast(outputs["offsets"], "float32"), ops.cast(outputs["logits"], "float32")
-    levels = spec.anchors if size is None else [level.resized(spec.size, size) for level in spec.anchors]
-    anchors = ops.convert_to_tensor(anchor_grid(levels, np if size is None else ops))
+    anchors = ops.convert_to_tensor(anchor_grid(spec.anchors) if anchors is None else anchors)
     if spec.objective == "multibox":
         return _multibox(boxes, labels, anchors, offsets, logits)
     return _aligned(boxes, labels, anchors, offsets, logits, spec)

@@ -25,7 +25,7 @@ SMALL_SET_BOOST, PRUNED_BOOST = 6, 8  # of the backbone's rate
 WARM_UP_STEPS = 200
 WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
 DECAY_SHARE = 0.25
-MOST_SQUEEZE = 1.5  # where detection squeezes a set's images by more, training must show them squeezed too
+MOST_SQUEEZE = 1.5  # where a fixed input squeezes a set's images by more, training must show them squeezed too
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ def settle(recipe: Recipe | None, choices: Mapping[str, Any]) -> Recipe:
     if recipe.augmentation.keep_shape is None:
         keep_shape = choices["augmentation"]["keep_shape"]
         recipe = replace(recipe, augmentation=replace(recipe.augmentation, keep_shape=keep_shape))
+    if recipe.multi_scale is None and not recipe.augmentation.keep_shape:
+        recipe = replace(recipe, multi_scale=False)
     return replace(recipe, **{key: choices[key] for key, value in vars(recipe).items() if value is None})
 
 
@@ -72,10 +74,11 @@ def default_choices(model: keras.Model, dataset: Dataset, devices: int = 1) -> d
         rate, freeze = PRUNED_BOOST * table.backbone.rate, "nothing"
     else:
         rate, freeze = (SMALL_SET_BOOST if small else 1) * table.backbone.rate, "first"
-    keep_shape = not len(dataset) or squeeze([sample.size for sample in dataset], model.spec.size) <= MOST_SQUEEZE
+    sizes = [sample.size for sample in dataset]
+    keep_shape = model.spec.resizable or not sizes or squeeze(sizes, model.spec.size) <= MOST_SQUEEZE
     return {
         "augmentation": {"keep_shape": keep_shape},
-        "multi_scale": keep_shape and table.any_shape,
+        "multi_scale": table.multi_scale,
         "batch_size": math.ceil((BATCH_SIZE / 2 if small else BATCH_SIZE) / devices) * devices,
         "learning_rate": table.rate,
         "backbone_rate": rate,

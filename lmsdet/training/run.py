@@ -14,21 +14,21 @@ import keras
 from lmsdet.core.claims import check_same_run, claiming
 from lmsdet.core.errors import TrainingError
 from lmsdet.core.files import StrPath, opening_model, replacing
-from lmsdet.core.spec import ModelSpec
+from lmsdet.core.sizes import as_size, rounded_up
 from lmsdet.data.dataset import Dataset
-from lmsdet.networks.architectures import find_architecture
-from lmsdet.training.averaging import assign_weights, read_weights
+from lmsdet.data.reading import DatasetLike, as_dataset
+from lmsdet.training.averaging import read_weights
 from lmsdet.training.callbacks import all_finite
 from lmsdet.training.checkpoint import read_average, read_state, restore, write_checkpoint
+from lmsdet.training.choices import choose_epochs, set_input, suit_input
 from lmsdet.training.curves import plot_curves
 from lmsdet.training.recipe import Recipe, default_choices, following, settle
-from lmsdet.training.sizes import shaped_size
 from lmsdet.training.team import Team, distributed, precision
 from lmsdet.training.trainer import Trainer
 from lmsdet.training.validation import MONITOR, Logs, best_epoch, validate
 
-DEFAULT_EPOCHS = 20
 CHECKPOINT, BEST = "checkpoint.npz", "best.keras"
+DERIVED = ("anchors", "first_widths", "keep_shape", "metadata")  # fields of a spec that follow from other settings
 CHECKPOINT_SECONDS = 60
 PLOT_SECONDS = 30  # a plot takes as long as a small set's epoch
 
@@ -36,12 +36,15 @@ log = logging.getLogger("lmsdet")
 
 
 def train(
-    model: keras.Model, train_data: Dataset, val_data: Dataset, out: StrPath, *,
+    model: keras.Model, train_data: DatasetLike, val_data: DatasetLike, out: StrPath, *,
     epochs: int | None = None, minutes: float | None = None, recipe: Recipe | None = None,
     start_size: tuple[int, int] | None = None, start_share: float = 0.6, mixed_precision: bool | None = None,
-    verbose: int = 1,
+    may_tile: bool = True, verbose: int = 1,
 ) -> list[Logs]:  # fmt: skip
     """Train for `epochs` or `minutes`, keeping the best model as `out/best.keras`. Returns each epoch's logs.
+
+    With neither, the length suits the dataset. So does the input of a zoo model that was given no size, with tiles
+    where they are needed and `may_tile`.
 
     `model` ends with the best weights too. Call it again to resume; only the length may change. The first
     `start_share` of the run sees images at `start_size`, if one is given, and so sees more of them in the same time.
@@ -51,12 +54,19 @@ def train(
         raise TrainingError("Give the run's length as either epochs or minutes, above 0.")
     if not 0 <= start_share < 1:
         raise TrainingError(f"start_share is {start_share}. Give a share of the run, from 0 to below 1.")
+    train_data, val_data = as_dataset(train_data, "train"), as_dataset(val_data, "val")
     team, checkpoint = Team.find(), Path(out, CHECKPOINT)
-    choices = default_choices(model, train_data, team.devices)
-    recipe = settle(recipe, read_state(checkpoint)["settings"] if checkpoint.exists() else choices)
-    trainer = Trainer(model, train_data, val_data, recipe, team, verbose=0 if team.rank else verbose)
+    verbose = 0 if team.rank else verbose
+    if checkpoint.exists():
+        choices = read_state(checkpoint)["settings"]
+        if model.size_is_open and rounded_up(size := as_size(choices["size"]), model.spec.size) == size:
+            set_input(model, size, choices["tile"] and as_size(choices["tile"]))
+    else:
+        suit_input(model, train_data, verbose, tiles=may_tile)
+        choices = default_choices(model, train_data, team.devices)
+    trainer = Trainer(model, train_data, val_data, settle(recipe, choices), team, verbose=verbose)
     trainer.clock.seconds = 60 * (minutes or 0)
-    trainer.clock.steps = None if minutes else (epochs or DEFAULT_EPOCHS) * trainer.per_epoch
+    trainer.clock.steps = None if minutes else (epochs or choose_epochs(len(train_data), verbose)) * trainer.per_epoch
     run = _Run(model, trainer, val_data, Path(out), start_size)
     mixed = team.has_bfloat16 if mixed_precision is None else mixed_precision
     with nullcontext() if team.rank else claiming(run.folder):
@@ -69,21 +79,8 @@ def train(
             run.advance(model.spec.size, 1.0, mixed)
         run.plot()
     if trainer.result:
-        assign_weights(model, trainer.result)
+        trainer.give_result(model)
     return trainer.history
-
-
-def default_size(spec: ModelSpec, train_data: Dataset, out: Path) -> tuple[int, int]:
-    """The input of the run in `out`. For a new run, a square model takes the shape that the images share."""
-    if (out / CHECKPOINT).exists():
-        width, height = read_state(out / CHECKPOINT)["settings"]["size"]
-        return width, height
-    if spec.size[0] != spec.size[1] or spec.tile or not find_architecture(spec.architecture).any_shape:
-        return spec.size
-    size = shaped_size([sample.size for sample in train_data], spec.size)
-    if size != spec.size:
-        log.info("The input is %dx%d, to suit the images' shape. --size sets another.", *size)
-    return size
 
 
 class _Run(keras.callbacks.Callback):
@@ -96,7 +93,7 @@ class _Run(keras.callbacks.Callback):
         self.target, self.trainer, self.val_data = target, trainer, val_data
         self.team, self.clock = trainer.team, trainer.clock
         self.folder, self.checkpoint = folder, folder / CHECKPOINT
-        spec = {key: value for key, value in asdict(target.spec).items() if key not in ("anchors", "first_widths")}
+        spec = {key: value for key, value in asdict(target.spec).items() if key not in DERIVED}
         images = {"training_pictures": len(trainer.train_data), "validation_pictures": len(val_data)}
         self.settings = json.loads(json.dumps({**spec, **asdict(trainer.recipe), **images, "start_size": start_size}))
         self.saved_at, self.plotted_at = time.monotonic(), -math.inf

@@ -5,14 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lmsdet.core.spec import MAX_SIDE
-from lmsdet.networks.architectures import SIZE_STEP
-
-Size = tuple[int, int]
+from lmsdet.core.sizes import SAME_SHAPE, STEP, Size, shaped
 
 # Of the width and the height: the model's own twice, then small, large, wide and tall. Their mean cost is the first's.
 BATCH_SCALES = ((1, 1), (1, 1), (0.7, 0.7), (1.2, 1.2), (1.3, 0.75), (0.75, 1.3))
-SAME_SHAPE = 1.15  # aspect ratios within this factor
 MOSTLY = 0.9
 
 
@@ -20,7 +16,7 @@ def batch_sizes(size: Size) -> list[Size]:
     """Each differs from `size` by whole steps. They are few, as JAX compiles each one."""
 
     def scaled(side: int, scale: float) -> int:
-        return side + SIZE_STEP * round(side * (scale - 1) / SIZE_STEP)
+        return side + STEP * round(side * (scale - 1) / STEP)
 
     return [(scaled(size[0], x), scaled(size[1], y)) for x, y in BATCH_SCALES]
 
@@ -34,12 +30,9 @@ def shaped_size(images: Sequence[Size], size: Size) -> Size:
     """About the pixels of `size` in the shape that nearly all the images have; or `size`, if they have many."""
     ratios = _log_ratios(images)
     typical = np.median(ratios)
-    if np.mean(abs(ratios - typical) < math.log(SAME_SHAPE)) < MOSTLY or squeeze(images, size) < SAME_SHAPE:
+    if np.mean(abs(ratios - typical) < math.log(SAME_SHAPE)) < MOSTLY:
         return size
-    steps, stretch = math.sqrt(math.prod(size)) / SIZE_STEP, math.exp(abs(typical) / 2)
-    long = min(SIZE_STEP * round(steps * stretch), MAX_SIDE)
-    short = SIZE_STEP * math.ceil(steps / stretch)  # rounding it down costs small objects much
-    return (long, short) if typical > 0 else (short, long)
+    return shaped(images[abs(ratios - typical).argmin()], math.prod(size), size)
 
 
 def _log_ratios(sizes: Sequence[Size]) -> np.ndarray:

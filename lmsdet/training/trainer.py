@@ -1,15 +1,14 @@
 """`Trainer`: the one driver of Keras's `fit`, behind `model.fit`, `lmsdet.train` and pruning."""
 
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from typing import Any
 
 import keras
 
 from lmsdet.core.errors import TrainingError
 from lmsdet.data.dataset import Dataset
-from lmsdet.networks.architectures import find_architecture
 from lmsdet.networks.forward import ON_TENSORFLOW
 from lmsdet.training.averaging import WeightAverage, Weights, assign_weights, read_weights
 from lmsdet.training.batches import Batches
@@ -17,7 +16,7 @@ from lmsdet.training.callbacks import Averaging, Clock, FiniteLoss, Schedule
 from lmsdet.training.progress import Progress
 from lmsdet.training.recipe import Recipe
 from lmsdet.training.team import Team, distributed
-from lmsdet.training.validation import Logs, best_epoch, check_validation, validate
+from lmsdet.training.validation import THRESHOLD, Logs, best_epoch, check_validation, validate
 
 ENDLESS = 10**9  # epochs, of a run that ends by the clock
 
@@ -33,8 +32,9 @@ class Trainer:
         team: Team | None = None, *, verbose: int | str = 1, steps_per_epoch: int | None = None,
         validation_freq: int | Container[int] = 1,
     ) -> None:  # fmt: skip
-        if recipe.multi_scale and not find_architecture(model.spec.architecture).any_shape:
+        if recipe.multi_scale and not model.spec.resizable:
             raise TrainingError(f"{model.spec.architecture} takes one input size only. Leave multi_scale out.")
+        model.spec = replace(model.spec, keep_shape=recipe.augmentation.keep_shape is not False)
         self.train_data, self.val_data, self.recipe, self.team = train_data, val_data, recipe, team or Team()
         self.verbose, self.validation_freq = verbose, validation_freq
         batches = Batches(model.spec, train_data, recipe, self.team)
@@ -55,14 +55,18 @@ class Trainer:
         """What the model is to end with."""
         return self.best or self.average.weights
 
+    def give_result(self, model: keras.Model) -> None:
+        assign_weights(model, self.result)
+        store_threshold(model, best_epoch(self.history) if self.history else {})
+
     def advance(
         self, model: keras.Model, until: float = 1.0, *, saver: keras.callbacks.Callback | None = None,
-        callbacks: Sequence[keras.callbacks.Callback] = (), **options: Any,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
     ) -> keras.callbacks.History:  # fmt: skip
         """Train a compiled `model` up to `until` of the run, and leave it with the `result` so far.
 
         `saver` sees the weights that training goes on from. The user's `callbacks` see the average at an epoch's end,
-        so that what they save is what was scored. `options` go to Keras's `fit`.
+        so that what they save is what was scored.
         """
         clock, batches = self.clock, Batches(model.spec, self.train_data, self.recipe, self.team)
         epochs = math.ceil(clock.steps / self.per_epoch) if clock.steps else ENDLESS
@@ -70,7 +74,7 @@ class Trainer:
         own += [saver] if saver else []
         own.append(_ShowAverage(self))
         progress = [Progress(clock, self.per_epoch, bar=self.verbose != 2)] if self.verbose else []
-        options |= {"callbacks": [*own, *callbacks, *progress], "shuffle": False, "verbose": 0}
+        options = {"callbacks": [*own, *callbacks, *progress], "shuffle": False, "verbose": 0}
 
         def fit(last_epoch: int) -> keras.callbacks.History:
             epoch, done = divmod(clock.step, self.per_epoch)
@@ -80,11 +84,10 @@ class Trainer:
             )  # fmt: skip
 
         history = keras.callbacks.History()
-        with _taking_any_size(model):
-            if clock.step % self.per_epoch and clock.progress < until:  # Keras's epochs all have one length
-                history = fit(clock.step // self.per_epoch + 1)
-            if clock.progress < until:
-                history = fit(epochs)
+        if clock.step % self.per_epoch and clock.progress < until:  # Keras's epochs all have one length
+            history = fit(clock.step // self.per_epoch + 1)
+        if clock.progress < until:
+            history = fit(epochs)
         return history
 
     def validate(self, epoch: int, logs: Logs) -> None:
@@ -96,6 +99,7 @@ class Trainer:
         with distributed(None):  # each process scores all, so that none waits long for the others
             assign_weights(self.scored, self.average.weights)
             logs.update(validate(self.scored, self.val_data))
+        store_threshold(self.scored, logs)
         seen = {"pictures": self.clock.step * self.batch_size, "minutes": self.clock.elapsed / 60}
         self.history.append({"epoch": epoch, **seen, **logs})
         if best_epoch(self.history) is self.history[-1]:
@@ -126,19 +130,14 @@ class _ShowAverage(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         self.set_aside = read_weights(self.model)
         assign_weights(self.model, self.trainer.average.weights)
+        store_threshold(self.model, logs or {})
 
     def on_train_end(self, logs: Logs | None = None) -> None:
-        assign_weights(self.model, self.trainer.result)
+        self.trainer.give_result(self.model)
 
 
-@contextmanager
-def _taking_any_size(model: keras.Model) -> Iterator[None]:
-    before = model.input_spec
-    model.input_spec = keras.InputSpec(shape=(None, None, None, 3))
-    try:
-        yield
-    finally:
-        model.input_spec = before
+def store_threshold(model: keras.Model, logs: Logs) -> None:
+    model.spec = replace(model.spec, metadata=replace(model.spec.metadata, score=logs.get(THRESHOLD)))
 
 
 def _feed(batches: Batches, first_step: int, progress_at: Callable[[int], float]) -> Any:

@@ -1,32 +1,37 @@
 """Scoring a model during its training."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
-from itertools import batched
+from itertools import batched, groupby
 from typing import Any
 
 import keras
 import numpy as np
 
+from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.errors import DatasetError
-from lmsdet.core.images import to_input
-from lmsdet.core.spec import ModelSpec
+from lmsdet.core.spec import Metadata, ModelSpec
 from lmsdet.core.threads import ahead
 from lmsdet.data.augment import View, boxes_and_regions
 from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.evaluation.coco import score_coco
+from lmsdet.evaluation.outcomes import Judge, best_threshold
 from lmsdet.evaluation.ranking import mean
-from lmsdet.evaluation.trial import Trial
-from lmsdet.evaluation.voc import score_voc
-from lmsdet.runtime.decoder import SCORING_FLOOR, Decoder, Raw
+from lmsdet.evaluation.trial import Trial, scoring_limit
+from lmsdet.evaluation.voc import match, score_voc
+from lmsdet.runtime.decoder import DEFAULT_SCORE, SCORING_FLOOR, Decoder, Raw
 from lmsdet.runtime.engines import KerasEngine
+from lmsdet.runtime.fitting import Fitter, Fitting
 from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.training.batches import most_rows, samples_for, stack
 from lmsdet.training.losses import detection_loss
 
 Logs = dict[str, Any]
 MONITOR = "val_map50_95"  # chooses the best epoch; AP at an IoU of 0.5 alone hardly sees a loose box
+THRESHOLD = "val_threshold"
 VALIDATION_BATCH = 8
 
 
@@ -37,9 +42,10 @@ def best_epoch(history: list[Logs]) -> Logs:
 
 def whole_view(sample: Sample, spec: ModelSpec) -> View:
     """A sample as detection sees it."""
-    pixels = to_input(sample.read(spec.size).pixels, spec.size, spec.greyscale)
+    fitting = Fitter(spec, spec.resizable)(sample.size)
+    pixels = fitting.apply(sample.read(fitting.image).pixels, spec.greyscale)
     boxes, labels = boxes_and_regions(sample)
-    return View(pixels, boxes * np.tile(np.divide(spec.size, sample.size), 2), labels)
+    return View(pixels, boxes * np.tile(np.divide(fitting.image, sample.size), 2), labels)
 
 
 def check_validation(spec: ModelSpec, dataset: Dataset) -> None:
@@ -55,7 +61,7 @@ class _Loss(keras.Model):
         super().__init__(name="loss", dtype="float32")
         self.spec = spec
 
-    def call(self, inputs: tuple[Tensor, dict[str, Tensor]]) -> Tensor:
+    def call(self, inputs: tuple[Tensor, dict[str, Tensor], Tensor]) -> Tensor:
         return detection_loss(self.spec, *inputs)[None]
 
 
@@ -65,21 +71,38 @@ def _compiled_loss(spec_json: str) -> _Loss:
 
 
 def validate(model: keras.Model, dataset: Dataset) -> Logs:
-    """`val_loss`, `val_map` by VOC2007's rules and `val_map50_95` by COCO's, both from 0 to 1, in one pass."""
+    """In one pass: `val_loss`, `val_map` by VOC2007's rules, `val_map50_95` by COCO's, and the best threshold."""
     spec, samples = model.spec, samples_for(model.spec, dataset)
-    views = ahead(lambda sample: unless_damaged(whole_view, sample, spec), samples, 1)
-    readable = ((sample, view) for sample, view in zip(samples, views, strict=True) if view)
-    engine, decode, seen, found, loss = KerasEngine(model), Decoder(spec), [], [], 0.0
-    rows, batch_loss = most_rows(samples), _compiled_loss(spec.to_json())
-    for group in batched(readable, VALIDATION_BATCH, strict=False):
+    engine, decode = KerasEngine(model), Decoder(spec)
+    pipeline, limit = Pipeline(engine), scoring_limit(samples)
+    query = pipeline.query(SCORING_FLOOR, limit=limit)
+    rows, batch_loss = most_rows(samples), _compiled_loss(replace(spec, metadata=Metadata()).to_json())
+    seen, found, loss = [], [], 0.0
+    for fitting, group in _batches(samples, pipeline):
         pixels, targets = stack([view for _, view in group], rows)
         outputs = engine.run_batch(pixels)
-        loss += float(batch_loss.predict_on_batch((targets, outputs))[0]) * len(group)
+        anchors = anchor_grid(spec.levels_at(fitting.input))
+        loss += float(batch_loss.predict_on_batch((targets, outputs, anchors))[0]) * len(group)
         for (sample, _), offsets, logits in zip(group, outputs["offsets"], outputs["logits"], strict=True):
             seen.append(sample)
-            found.append(decode((Raw(offsets), Raw(logits)), sample.size, SCORING_FLOOR))
+            found.append(decode((Raw(offsets), Raw(logits)), fitting, sample.size, query))
     if spec.tile:  # the loss stays that of the whole frames
-        found = list(Pipeline(engine).map(seen, SCORING_FLOOR, read=Sample.read))
+        found = list(pipeline.map(seen, SCORING_FLOOR, read=Sample.read, limit=limit))
     trial = Trial(Dataset(spec.classes, {"val": seen}), found)
     val_map, strict_map = (float(np.nan_to_num(mean(score(trial).ap))) for score in (score_voc, score_coco))
-    return {"val_loss": loss / len(seen), "val_map": val_map, MONITOR: strict_map}
+    threshold = best_threshold(Judge(trial, match(trial)).sweep()) or DEFAULT_SCORE
+    return {"val_loss": loss / len(seen), "val_map": val_map, MONITOR: strict_map, THRESHOLD: threshold}
+
+
+def _batches(samples: list[Sample], pipeline: Pipeline) -> Iterator[tuple[Fitting, Sequence[tuple[Sample, View]]]]:
+    """The readable samples with their views, in groups of one input size."""
+
+    def fitting_of(sample: Sample) -> Fitting:
+        return pipeline.fitter(sample.size)
+
+    samples = sorted(samples, key=fitting_of)
+    views = ahead(lambda sample: unless_damaged(whole_view, sample, pipeline.spec), samples, 1)
+    readable = ((sample, view) for sample, view in zip(samples, views, strict=True) if view)
+    for fitting, alike in groupby(readable, lambda pair: fitting_of(pair[0])):
+        for group in batched(alike, VALIDATION_BATCH, strict=False):
+            yield fitting, group

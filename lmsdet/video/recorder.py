@@ -13,6 +13,7 @@ from lmsdet.core.errors import LmsdetError
 
 log = logging.getLogger("lmsdet")
 
+MARK = "annotated by lmsdet"
 TICKS = 1000  # a second
 BT709 = 1
 ENCODER = {"preset": "veryfast", "crf": "23", "g": "50"}
@@ -24,13 +25,15 @@ FILE_MUXER = {"movflags": "faststart"}
 class Recorder:
     """A live recording can't be made again, so it never replaces a file: it takes the next free number."""
 
-    def __init__(self, path: Path, live: bool, rate: float) -> None:
+    def __init__(self, path: Path, live: bool, rate: float, replace_others: bool = True) -> None:
         if path.suffix.lower() != ".mp4":
             raise LmsdetError(f"{path} can't be written: the annotated video is an MP4. End its name with .mp4.")
         if live and path.is_file() and path.stat().st_size:
             numbered = (path.with_stem(f"{path.stem}-{n}") for n in count(2))
             path = next(free for free in numbered if not free.exists())
             log.info("Recording to %s", path)
+        if not replace_others and path.is_file() and not _is_ours(path):
+            raise LmsdetError(f"{path} exists, and lmsdet did not write it. Choose another place.")
         self._path, self._converter, self._failure = path, VideoReformatter(), ""
         self._start: float | None = None
         self._tick = -1
@@ -40,6 +43,7 @@ class Recorder:
         except OSError as error:
             raise LmsdetError(f"{path} can't be written: {error.strerror}. Choose another place.") from error
         self._container = av.open(f"file:{path}", "w", "mp4", container_options=LIVE_MUXER if live else FILE_MUXER)
+        self._container.metadata["comment"] = MARK
         options = ENCODER | ({"tune": "zerolatency"} if live else {})
         self._stream = self._container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         codec = self._stream.codec_context
@@ -77,3 +81,11 @@ class Recorder:
         except av.FFmpegError as error:
             self._failure = str(error.strerror)
             log.error("%s can't be written: %s. The recording has stopped.", self._path, self._failure)
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with av.open(f"file:{path}") as container:
+            return container.metadata.get("comment") == MARK
+    except av.FFmpegError:
+        return False

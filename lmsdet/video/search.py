@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lmsdet.core.detections import Detections
-from lmsdet.runtime.decoder import suppress
+from lmsdet.runtime.suppression import suppress
 from lmsdet.runtime.tiling import cut_by_seams
 from lmsdet.video.frames import Frame
 

@@ -20,6 +20,7 @@ from pydantic import (
     model_validator,
 )
 
+from lmsdet.core.sizes import Size, parse_size
 from lmsdet.video.addresses import Source, parse_source, redact, split_address
 from lmsdet.video.polygons import WHOLE_FRAME, Polygon, parse_polygon
 
@@ -31,6 +32,10 @@ def _folder(info: ValidationInfo) -> Path:
 
 def _names(given: Any) -> Any:
     return [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
+
+
+def _size(given: Any) -> Any:
+    return parse_size(given) if isinstance(given, str) else given
 
 
 def _model(given: Any, info: ValidationInfo) -> Any:
@@ -116,6 +121,7 @@ class Looking(Rule):
 
     model: Annotated[Any, AfterValidator(_model)] = "lms-fast"
     score: float = Field(0.35, gt=0, le=1)  # below a single picture's 0.4, since a box has to last
+    size: Annotated[int | Size | None, BeforeValidator(_size)] = None
     tile: bool | None = None
     crop: bool = True
     fps: PositiveFloat | None = None

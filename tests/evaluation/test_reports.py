@@ -41,7 +41,9 @@ def test_outcomes_by_hand(case):
     assert [result.counts for result in report.classes.values()] == [(1, 1, 1, 1, 2), (0, 0, 1, 0, 1)]
     assert (report.counts.accuracy, report.counts.precision, report.counts.recall) == (1 / 5, 1 / 3, 1 / 4)
     assert (report.sweep[0.3].correct, report.sweep[0.35].correct, report.sweep[0.9].correct) == (2, 1, 1)
-    assert report.sweep[report.recommended_score].f1 == 1 / 2
+    assert report.recommended_score is None  # nothing is chosen on a test split
+    on_val = score_detections(lmsdet.Dataset(case[0].classes, {"val": list(case[0])}), case[1])
+    assert on_val.sweep[on_val.recommended_score].f1 == 1 / 2
 
 
 def test_sets_that_cannot_be_scored(case):
@@ -87,6 +89,7 @@ def test_conditions_change_the_picture_as_stated(case):
 
 
 class BrightIsLamp:
+    resizable = False
     """An engine that finds one lamp, filling the picture, if that is bright."""
 
     spec = ModelSpec("lms-fast", ("lamp",), (32, 32), anchors=(Level((1, 1), (32, 32), ((32, 32),)),))

@@ -3,15 +3,17 @@ import importlib.util
 import json
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from ai_edge_litert.interpreter import Interpreter
+from PIL import Image
 
 import lmsdet
-from lmsdet.core.images import SAMPLE, read_image, to_input
+from lmsdet.core.images import SAMPLE, read_image, to_grey, to_input
 from lmsdet.exporters import tflite, tftrt
 from lmsdet.exporters.calibration import _Tally
 
@@ -40,6 +42,41 @@ def test_a_float_file_finds_what_keras_finds(fitted, shapes, tmp_path, name, opt
         found, expected = detector(sample.path), fitted[0].detect(sample.path)
         assert sorted(found.names) == sorted(expected.names) != []
         np.testing.assert_allclose(np.sort(found.boxes, 0), np.sort(expected.boxes, 0), atol=0.5)
+    wide = np.hstack([sample.read().pixels for sample in shapes["val"][:2]])
+    size = (128, 96) if "target" in options else 160  # a host's file keeps its size
+    found, expected = lmsdet.Detector(tmp_path / name, size=size)(wide, 0.1), fitted[0].detect(wide, 0.1, size=size)
+    np.testing.assert_allclose(found.scores[:2], expected.scores[:2], atol=0.03)
+    assert detector.score == fitted[0].spec.metadata.score
+
+
+@pytest.mark.parametrize(("name", "target"), [("m.tflite", "frigate"), ("m.onnx", "jetson")])
+def test_a_greyscale_model_takes_colour_from_its_host(shapes, tmp_path, name, target):
+    model = lmsdet.zoo.load("lms-fast", size=128, greyscale=True)
+    lmsdet.export(model, tmp_path / name, shapes if target == "frigate" else None, target=target)
+    engine, colour = lmsdet.Detector(tmp_path / name).engine, to_input(read_image(SAMPLE).pixels, (128, 128))
+    scores = [engine.run(pixels).scores.max() for pixels in (colour, to_grey(colour))]
+    in_colour = model.adapted(greyscale=False).detect(colour, 0.01).scores[0]
+    assert abs(scores[0] - scores[1]) < abs(in_colour - model.detect(colour, 0.01).scores[0]) / 2
+
+
+def test_the_figure_for_a_host_is_without_tiles_and_a_great_loss_is_refused(fitted, shapes, tmp_path):
+    """Sixteen images to a frame: whole, their objects are too small."""
+    parts, corners = shapes["train"][:16], [(128 * x, 96 * y) for y in range(4) for x in range(4)]
+    frame = Image.new("RGB", (512, 384))
+    for part, corner in zip(parts, corners, strict=True):
+        frame.paste(Image.open(part.path), corner)
+    frame.save(tmp_path / "frame.png")
+    boxes = np.concatenate([part.boxes + np.float32(corner * 2) for part, corner in zip(parts, corners, strict=True)])
+    labels = np.concatenate([part.labels for part in parts])
+    sample = lmsdet.Sample(tmp_path / "frame.png", frame.size, boxes, labels, np.zeros(32, bool))
+    frames, model = lmsdet.Dataset(shapes.classes, {"val": [sample]}), fitted[0].adapted()
+    model.spec = replace(model.spec, tile=(128, 96))
+    (tmp_path / "m.onnx").write_text("earlier")
+    with pytest.raises(lmsdet.LmsdetError, match=r"mAP would fall .* with no tiles"):
+        lmsdet.export(model, tmp_path / "m.onnx", target="jetson", data=frames)
+    assert (tmp_path / "m.onnx").read_text() == "earlier"
+    result = lmsdet.export(model, tmp_path / "m.onnx", target="jetson", data=frames, max_drop=1)
+    assert result.map_after == pytest.approx(lmsdet.evaluate(model, frames, tile=False).map, abs=0.01)
 
 
 def test_int8_is_all_integers_and_keeps_its_map(fitted, shapes, tmp_path):
@@ -58,8 +95,8 @@ def test_int8_is_all_integers_and_keeps_its_map(fitted, shapes, tmp_path):
 
 def test_an_export_need_not_measure_its_map(shapes, tmp_path):
     people = lmsdet.Dataset(["person", *shapes.classes[1:]], shapes.splits)
-    measured, plain = (lmsdet.export("lms-fast", tmp_path / "m.tflite", True, data=people, measure=m) for m in (1, 0))
-    assert (measured.pictures, plain.pictures, plain.map_after) == (len(shapes["val"]), 0, None)
+    plain = lmsdet.export(lmsdet.zoo.load("lms-fast", size=64), tmp_path / "m.tflite", people, measure=False)
+    assert (plain.pictures, plain.map_after) == (0, None)
 
 
 def test_a_range_gives_up_only_the_outliers_that_do_not_matter():
@@ -84,6 +121,7 @@ def test_an_export_that_is_not_its_model_leaves_the_earlier_file(fitted, tmp_pat
     ("m.pt", {}, "must end in .tflite or .onnx"), ("m.onnx", {"target": "frigate"}, "must end in .tflite"),
     ("m.onnx", {"float16": True}, "ONNX files are float32"), ("m.tflite", {"int8": True}, "pictures to calibrate on"),
     ("m.tflite", {"qat": True}, "pictures to tune on"), ("", {"target": "tftrt"}, "not an earlier export"),
+    ("m.tflite", {"steps": 5}, "leave steps out"),
 ])  # fmt: skip
 def test_a_wrong_request_is_refused(fitted, tmp_path, name, options, cause):
     with pytest.raises(lmsdet.LmsdetError, match=cause):
@@ -96,7 +134,7 @@ def test_a_zoo_model_with_no_int8_file_asks_for_pictures(tmp_path, options):
         lmsdet.export("fused-ssd-pruned", tmp_path / "m.tflite", **options)
 
 
-def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet):
+def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet, monkeypatch):
     done = run_lmsdet("export", "lms-fast", tmp_path / "m.tflite", "--for", "frigate", "--json")
     assert done.returncode == 0 and done.stderr == ""
     config = yaml.safe_load(json.loads(done.stdout)["advice"])["model"]
@@ -109,6 +147,7 @@ def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet):
     boxes, classes, scores, count = (
         interpreter.get_tensor(out["index"])[0] for out in interpreter.get_output_details()
     )
+    monkeypatch.setattr("lmsdet.runtime.suppression.LEAST_VOTED", 1000)  # the stock op does not vote
     expected = lmsdet.Detector("lms-fast")(SAMPLE)
     assert labels[str(int(classes[0]))] == "person" and scores[0] == pytest.approx(expected.scores[0], abs=1e-5)
     np.testing.assert_allclose(boxes[0, [1, 0, 3, 2]].clip(0, 1) * 512, expected.boxes[0], atol=0.1)
@@ -194,12 +233,10 @@ for precision in tftrt.PRECISIONS:  # with no TensorRT here, each call is checke
 
 @pytest.mark.skipif(not importlib.util.find_spec("tensorflow_model_optimization"), reason="needs the optimize extra")
 def test_sparsity_and_quantisation_aware_tuning(fitted, shapes, tmp_path):
-    result = lmsdet.export(fitted[0], tmp_path / "m.tflite", shapes, qat=True, sparsity=0.2, steps=20)
+    result = lmsdet.export(fitted[0], tmp_path / "m.tflite", shapes, qat=True, sparsity=0.5, steps=40)
     interpreter = Interpreter(str(result.path))
-    largest = max(
-        (t for t in interpreter.get_tensor_details() if t["shape"].tolist()[1:3] == [1, 1]),
-        key=lambda t: t["shape"].prod(),
-    )
-    assert 0.19 < (interpreter.get_tensor(largest["index"]) == 0).mean() < 0.25
+    pointwise = [t for t in interpreter.get_tensor_details() if t["shape"].tolist()[1:3] == [1, 1]]
+    weights = np.concatenate([interpreter.get_tensor(t["index"]) for t in pointwise], axis=None)
+    assert 0.49 < (weights == 0).mean() < 0.55
     assert result.map_after > result.map_before - 0.1
     assert "TF_USE_LEGACY_KERAS" not in os.environ

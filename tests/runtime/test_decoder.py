@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
 
-from lmsdet import LmsdetError
 from lmsdet.core.anchors import Level
 from lmsdet.core.boxes import iou
 from lmsdet.core.spec import ModelSpec
-from lmsdet.runtime.decoder import Decoder, Raw, suppress
+from lmsdet.runtime.decoder import Decoder, Query, Raw
+from lmsdet.runtime.fitting import Fitting
+from lmsdet.runtime.suppression import suppress, vote
 
 
 def decoder(objective="aligned", cells=2):
     level = Level((cells, cells), (64 / cells, 64 / cells), ((8, 8),))
-    return Decoder(ModelSpec("none", ("a", "b"), (64, 64), objective, anchors=(level,)))
+    decode = Decoder(ModelSpec("none", ("a", "b"), (64, 64), objective, anchors=(level,)))
+    return lambda outputs, frame, score: decode(outputs, Fitting((64, 64), (64, 64)), frame, Query(score, 0.5))
 
 
 def test_one_detection_by_hand():
@@ -44,6 +46,15 @@ def test_suppression_equals_the_plain_greedy_rule():
     assert suppress(boxes, scores, labels, 0.5).tolist() == expected
 
 
-def test_a_score_in_percent_is_refused():
-    with pytest.raises(LmsdetError, match="from 0 to 1"):
-        decoder()((Raw(np.zeros((4, 4))), Raw(np.zeros((4, 2)))), (64, 64), 40)
+def test_a_limit_looks_past_the_many_repeats_of_the_best_object():
+    boxes = np.float32([[0, 0, 10, 10]] * 500 + [[20, 0, 30, 10], [40, 0, 50, 10]])
+    scores = np.linspace(1, 0.1, 502, dtype=np.float32)
+    assert suppress(boxes, scores, np.zeros(502, int), 0.5, limit=2).tolist() == [0, 500]
+
+
+def test_voting_by_hand():
+    """The second box votes, with a quarter of the weight. The third is of another class, and the fourth too far."""
+    boxes = np.float32([[0, 0, 100, 100], [10, 0, 110, 100], [5, 5, 99, 99], [40, 0, 140, 100]])
+    scores, labels, best = np.float32([0.8, 0.4, 0.7, 0.7]), np.array([0, 0, 1, 0]), np.array([0])
+    np.testing.assert_allclose(vote(boxes, scores, labels, best), [[2, 0, 102, 100]])
+    np.testing.assert_allclose(vote(boxes / 4, scores, labels, best), [[0, 0, 25, 25]])

@@ -75,3 +75,21 @@ def test_a_file_from_a_later_release_says_so(tmp_path):
         archive.writestr("config.json", json.dumps({"config": {"spec": '{"format": 99}'}}))
     with pytest.raises(lmsdet.LmsdetError, match=r"later.keras.*format 99.*Upgrade"):
         lmsdet.load(tmp_path / "later.keras")
+
+
+def test_classes_iou_and_limit():
+    detector = lmsdet.Detector()
+    everything = detector(SAMPLE, 0.02)
+    people = detector(SAMPLE, 0.02, classes=["Person"])
+    assert people.to_list() == everything[everything.names == "person"].to_list() != everything.to_list()
+    assert detector(SAMPLE, 0.02, limit=3).to_list() == everything[:3].to_list()
+    assert len(detector(SAMPLE, 0.02, iou=0.1)) < len(everything) < len(detector(SAMPLE, 0.02, iou=0.9))
+
+
+@pytest.mark.parametrize(("options", "cause"), [
+    ({"score": 40}, "from 0 to 1"), ({"iou": 50}, "from 0 to 1"), ({"limit": 0}, "1 or more"),
+    ({"classes": "unicorn"}, "no class 'unicorn'. It has: aeroplane"),
+])  # fmt: skip
+def test_a_wrong_filter_is_refused(options, cause):
+    with pytest.raises(lmsdet.LmsdetError, match=cause):
+        lmsdet.Detector()(SAMPLE, **options)

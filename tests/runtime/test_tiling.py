@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,9 @@ import pytest
 from lmsdet.core.anchors import Level
 from lmsdet.core.boxes import pairwise_iou
 from lmsdet.core.spec import ModelSpec
+from lmsdet.data import Dataset, Sample
+from lmsdet.evaluation import score_detections
+from lmsdet.evaluation.trial import scoring_limit
 from lmsdet.runtime.decoder import Decoded
 from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.runtime.tiling import default_tile, tile_windows
@@ -12,6 +17,8 @@ from lmsdet.runtime.tiling import default_tile, tile_windows
 
 class Blobs:
     """Finds each white patch that is at least `least` input pixels high, as a network misses what is too small."""
+
+    resizable = False
 
     def __init__(self, least, tile=None):
         self.least = least
@@ -54,3 +61,17 @@ def test_an_object_anywhere_is_found_once_and_whole(width, height):
 @pytest.mark.parametrize("shape", [(600, 1000, 3), (50, 80, 3)], ids=["large", "smaller than a tile"])
 def test_an_empty_frame_gives_nothing(shape):
     assert Pipeline(Blobs(least=12))(np.zeros(shape, np.uint8), tile=True).boxes.shape == (0, 4)
+
+
+@pytest.mark.parametrize("tile", [False, True])
+def test_a_perfect_model_scores_100_on_1024_objects(tile):
+    corners = np.stack(np.meshgrid(np.arange(32), np.arange(32)), -1).reshape(-1, 2) * 6 + 4
+    boxes, frame = np.hstack([corners, corners + 4]), np.zeros((200, 200, 3), np.uint8)
+    for x1, y1, x2, y2 in boxes:
+        frame[y1:y2, x1:x2] = 255
+    sample = Sample(Path("none"), (200, 200), np.float32(boxes), np.zeros(1024, int), np.zeros(1024, bool))
+    detect = Pipeline(Blobs(least=1, tile=(100, 100)))
+    found = detect(frame, tile=tile, limit=scoring_limit([sample]))
+    assert len(found) == len(detect(frame, tile=tile)) == 1024 and len(detect(frame, tile=tile, limit=7)) == 7
+    for protocol in ("voc07", "coco"):
+        assert score_detections(Dataset(["blob"], {"val": [sample]}), [found], protocol).map > 0.99

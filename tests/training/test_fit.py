@@ -20,6 +20,7 @@ def test_fit_learns_a_new_set_and_logs_val_map(fitted, shapes):
     assert history["val_map"][-1] > 0.9
     best = max(history["val_map50_95"])
     assert lmsdet.evaluate(model, shapes["val"], "coco").map == pytest.approx(best, abs=0.002)
+    assert model.spec.metadata.score == lmsdet.evaluate(model, shapes["val"]).recommended_score
     assert all(layer.trainable for layer in model.layers) and model.optimizer is None
 
 
@@ -57,7 +58,7 @@ data, model = lmsdet.read_dataset({str(shapes_folder)!r}), lmsdet.load({str(tmp_
 assert keras.models.load_model({str(tmp_path / "m.keras")!r}).fingerprint() == model.fingerprint()
 before, start = model.evaluate(data["val"]), model.fingerprint()
 recipe = lmsdet.Recipe(multi_scale=False)  # JAX would compile each size
-logs = model.fit(data["train"], validation_data=data["val"], recipe=recipe, verbose=0).history
+logs = model.fit(data["train"], validation_data=data["val"], epochs=1, recipe=recipe, verbose=0).history
 print(before["loss"], logs["val_map"][0], int(start != model.fingerprint()))
 """
     monkeypatch.setenv("KERAS_BACKEND", "jax")
@@ -96,8 +97,12 @@ def test_a_picture_that_is_cut_short_is_reported_once_and_left_out(fitted, shape
 
 
 def test_fit_refuses_what_would_mislead(fitted, shapes):
-    with pytest.raises(lmsdet.LmsdetError, match="splits train, val"):
-        fitted[0].fit(shapes)
+    with pytest.raises(lmsdet.LmsdetError, match="no use for validation_split"):
+        fitted[0].fit(shapes["train"], validation_split=0.2)
+    with pytest.raises(lmsdet.LmsdetError, match="loss is built in"):
+        fitted[0].compile("adam", "mse")
+    with pytest.raises(TypeError, match="anchors"):
+        fitted[0].adapted(anchors=())
     with pytest.raises(lmsdet.LmsdetError, match=r"no class 'disc'.*classes=data.classes"):
         fitted[0].adapted(["square"]).fit(shapes["train"])
 

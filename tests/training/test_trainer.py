@@ -19,7 +19,7 @@ from lmsdet.training.sizes import shaped_size
 
 @pytest.fixture
 def model(shapes, monkeypatch):
-    monkeypatch.setitem(ARCHITECTURES, "tiny", TINY._replace(any_shape=True))
+    monkeypatch.setitem(ARCHITECTURES, "tiny", TINY._replace(multi_scale=True))
     keras.utils.set_random_seed(0)
     return lmsdet.zoo.build("tiny", shapes.classes, pretrained=False, size=(96, 64))
 

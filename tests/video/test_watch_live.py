@@ -118,3 +118,11 @@ def test_a_wrong_rtsp_address_fails_at_the_start_with_no_password(lb, rtsp):
         with pytest.raises(lmsdet.LmsdetError, match=rf"rtsp://127.0.0.1:\d+ can't be read: .*{cause}") as caught:
             lmsdet.watch(address, lb.by_colour)
         assert "s3cr" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_stream_follows_a_live_camera_until_it_is_closed(webcam):
+    results = lmsdet.Detector().stream(webcam.url)
+    found = [next(results) for _ in range(3)]
+    results.close()
+    assert [each.frame for each in found] == [0, 1, 2] and 0 == found[0].time < found[1].time < found[2].time
+    assert found[0].image.shape == (120, 160, 3)
