@@ -58,7 +58,8 @@ class Detections:
     @property
     def normalised(self) -> np.ndarray:
         """`boxes` as fractions of the image's width and height."""
-        return self.boxes / np.tile(np.float32(self.size or as_picture(self._image(None)).size), 2)
+        size = self.size or as_picture(self._image(None)).size
+        return self.boxes / np.array(size * 2, np.float32)
 
     def counts(self) -> dict[str, int]:
         """By class name, the commonest first."""
@@ -111,7 +112,7 @@ class Detections:
         """As a `supervision.Detections`, for that library's annotators, trackers and zones."""
         import supervision
 
-        names = {"class_name": self.names.astype(str)}
+        names: dict[str, Any] = {"class_name": self.names.astype(str)}
         return supervision.Detections(xyxy=self.boxes, confidence=self.scores, class_id=self.labels, data=names)
 
     def _image(self, given: ImageLike | None) -> ImageLike:

@@ -34,7 +34,8 @@ def _decoded(engine: Engine, pixels: np.ndarray) -> Decoded:
 
 def compare(source: Engine, exported: Engine, pictures: Sequence[np.ndarray], precision: str) -> Difference:
     """The largest differences on the leading anchors, or for int8 the median ones. Raises past the limits."""
-    corners, scores = [], []
+    corners: list[float] = []
+    scores: list[float] = []
     for pixels in pictures:
         wanted, got = _decoded(source, pixels), _decoded(exported, pixels)
         if len(got.boxes) == len(wanted.boxes):
@@ -43,7 +44,7 @@ def compare(source: Engine, exported: Engine, pictures: Sequence[np.ndarray], pr
             places = np.arange(min(len(got.boxes), LEADING))
             rows = abs(got.boxes[places, None] - wanted.boxes).max(-1).argmin(1)
         labels = got.scores[places].argmax(1)
-        corners += abs(got.boxes[places] - wanted.boxes[rows]).max(1).tolist()
+        corners += np.abs(got.boxes[places] - wanted.boxes[rows]).max(1).tolist()
         scores += abs(got.scores[places, labels] - wanted.scores[rows, labels]).tolist()
     summary: Callable[[Any], Any] = np.median if precision == "int8" else np.max
     difference, limit = Difference(float(summary(corners or 0)), float(summary(scores or 0))), LIMITS[precision]

@@ -138,7 +138,7 @@ def relative_step(weight: np.ndarray) -> np.ndarray:
 def main(folder: Path) -> None:
     job, weights = json.loads((folder / "job.json").read_bytes()), dict(np.load(folder / "weights.npz"))
     pictures = np.load(folder / "pictures.npy", mmap_mode="r")
-    np.savez(folder / "tuned.npz", **teach(job, weights, pictures))
+    np.savez(folder / "tuned.npz", allow_pickle=False, **teach(job, weights, pictures))
 
 
 if __name__ == "__main__":

@@ -55,6 +55,15 @@ ARCHITECTURES = {
     "lms-fast": Architecture(
         V4, necks.pyramid, heads.separable_tower, 320, "aligned", multi_scale=True, added_neck=necks.pyramid
     ),
+    "lms-fast-v2": Architecture(
+        V4,
+        necks.two_way_pyramid,
+        heads.separable_tower,
+        320,
+        "aligned",
+        multi_scale=True,
+        added_neck=necks.two_way_pyramid,
+    ),
     "lms-dn": Architecture(MOBILENET_I, necks.lms_dn, heads.lite_tower, 300, "aligned", 1e-3),
     "mobilenetv2-ssdlite": Architecture(V2, necks.ssdlite, heads.lite_tower, 300, "multibox", 1e-3),
     "mobilenet-ssd": Architecture(V1, necks.ssd, heads.plain_tower, 300, "multibox", 1e-3),

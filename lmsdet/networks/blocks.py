@@ -40,6 +40,17 @@ class Builder:
         layer = layers.Conv2D(self.widths.setdefault(name, filters), **_window(name, kernel, stride))
         return self._normalised(x, layer, relu, source)
 
+    def projected_onto(self, x: Tensor, target: Tensor, name: str) -> Tensor:
+        """`target` plus a 1 x 1 convolution of `x`. That starts at zero, so trained layers lose nothing to it."""
+        layer = layers.Conv2D(self.widths.setdefault(name, target.shape[-1]), **_window(name, 1, 1))
+        return layers.Add(name=f"{name}_add")([target, self._normalised(x, layer, False, None, gamma="zeros")])
+
+    def inverted_residual(self, x: Tensor, name: str, expanded: int) -> Tensor:
+        """MobileNetV2's block, with a 5 x 5 kernel."""
+        y = self.conv(x, f"{name}_expand", expanded)
+        y = self.depthwise(y, f"{name}_depthwise", 5)
+        return self.projected_onto(y, x, f"{name}_project")
+
     def depthwise(
         self, x: Tensor, name: str, kernel: int, stride: int = 1, *, relu: bool = True, source: Source | None = None
     ) -> Tensor:
@@ -60,12 +71,17 @@ class Builder:
         x = layers.Conv2D(self.widths.setdefault(name, filters), kernel, name=name, **options)(x)
         return layers.ReLU(name=f"{name}_relu")(x)
 
-    def _normalised(self, x: Tensor, layer: layers.Layer, relu: bool, source: Source | None) -> Tensor:
+    def _normalised(
+        self, x: Tensor, layer: layers.Layer, relu: bool, source: Source | None, gamma: str = "ones"
+    ) -> Tensor:
         if source:
             self.sources[layer.name] = source
         if layer.padding == "valid":
             x = layers.ZeroPadding2D(layer.kernel_size[0] // 2, name=f"{layer.name}_pad")(x)
-        x = layers.BatchNormalization(momentum=NORM_MOMENTUM, epsilon=NORM_EPSILON, name=f"{layer.name}_norm")(layer(x))
+        norm = layers.BatchNormalization(
+            momentum=NORM_MOMENTUM, epsilon=NORM_EPSILON, gamma_initializer=gamma, name=f"{layer.name}_norm"
+        )
+        x = norm(layer(x))
         return layers.ReLU(self.ceiling, name=f"{layer.name}_relu")(x) if relu else x
 
 

@@ -22,10 +22,11 @@ class Tap(NamedTuple):
 
 PYRAMID_WIDTH = 96
 ANCHOR_STRIDES = 4  # lms-fast's one square anchor is this many cells wide
+EXPANDED = {32: 384, 16: 192}  # by stride, the width of an inverted residual block; at stride 8 one costs too much
 
 
-def pyramid(b: Builder, maps: Maps, prefix: str = "") -> list[Tap]:
-    """lms-fast: deep maps are enlarged and added to shallow ones, through 5 x 5 separable blocks."""
+def pyramid(b: Builder, maps: Maps, prefix: str = "", residual: bool = False) -> list[Tap]:
+    """Deep maps are enlarged and added to shallow ones, through 5 x 5 separable blocks."""
     taps: list[Tap] = []
     for stride in (32, 16, 8):
         name = f"{prefix}pyramid{stride}"
@@ -33,8 +34,23 @@ def pyramid(b: Builder, maps: Maps, prefix: str = "") -> list[Tap]:
         if taps:
             deeper = layers.UpSampling2D(name=f"{name}_up")(taps[0].features)
             x = layers.Add(name=f"{name}_add")([x, crop_like(deeper, x, f"{name}_crop")])
+        x = b.separable(x, name, PYRAMID_WIDTH, 5)
+        if residual and stride in EXPANDED:
+            x = b.inverted_residual(x, f"{name}_block", EXPANDED[stride])
         side = float(ANCHOR_STRIDES * stride)
-        taps.insert(0, Tap(name, b.separable(x, name, PYRAMID_WIDTH, 5), stride, ((side, side),)))
+        taps.insert(0, Tap(name, x, stride, ((side, side),)))
+    return taps
+
+
+def two_way_pyramid(b: Builder, maps: Maps, prefix: str = "") -> list[Tap]:
+    """A deeper `pyramid`, and then a bottom-up path, which takes the shallow maps' detail to the deep ones."""
+    finest, *coarser = pyramid(b, maps, prefix, residual=True)
+    taps = [finest]
+    for tap in coarser:
+        name = f"{tap.name}_bottom_up"
+        halved = b.depthwise(taps[-1].features, f"{name}_depthwise", 3, 2)
+        x = b.projected_onto(halved, tap.features, name)
+        taps.append(tap._replace(features=b.inverted_residual(x, f"{name}_block", EXPANDED[tap.stride])))
     return taps
 
 

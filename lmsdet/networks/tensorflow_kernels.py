@@ -26,12 +26,11 @@ def doubled(x: Tensor) -> Tensor:
 
 
 def with_batch_statistics(norm: keras.layers.BatchNormalization, x: Tensor) -> Tensor:
-    y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-        x, norm.gamma.value, norm.beta.value, norm.moving_mean.value, norm.moving_variance.value,
-        epsilon=norm.epsilon, exponential_avg_factor=1 - norm.momentum,
-    )  # fmt: skip
-    norm.moving_mean.assign(mean)
-    norm.moving_variance.assign(variance)
+    y, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(x, norm.gamma.value, norm.beta.value, epsilon=norm.epsilon)
+    cells = tf.cast(tf.reduce_prod(tf.shape(x)[:3]), tf.float32)
+    variance = unbiased * (cells - 1) / cells  # as Keras keeps it
+    for moving, latest in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
+        moving.assign(norm.momentum * moving + (1 - norm.momentum) * latest)
     return y
 
 

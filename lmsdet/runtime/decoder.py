@@ -13,7 +13,7 @@ from lmsdet.core.detections import Detections
 from lmsdet.core.sizes import Size
 from lmsdet.core.spec import ModelSpec
 from lmsdet.runtime.fitting import KEPT_SIZES, Fitting
-from lmsdet.runtime.suppression import suppress, vote
+from lmsdet.runtime.suppression import VOTE_SCORE, suppress, vote
 
 DEFAULT_SCORE = 0.4  # for a model that stores no threshold
 SCORING_FLOOR = 0.01  # mAP counts detections down to this score
@@ -65,16 +65,17 @@ class Decoder:
 
     def __call__(self, outputs: Outputs, fitting: Fitting, frame: Size, query: Query) -> Detections:
         """Detections in the pixels of a `frame` that was made into the input by `fitting`."""
+        least = min(query.score, VOTE_SCORE)
         if isinstance(outputs, Decoded):
-            rows, labels = np.nonzero(outputs.scores >= max(query.score, bx.TINY))
+            rows, labels = np.nonzero(outputs.scores >= max(least, bx.TINY))
             scores = outputs.scores[rows, labels]
         else:
-            rows, labels, scores = self._candidates(outputs[1], query.score)
+            rows, labels, scores = self._candidates(outputs[1], least)
         if query.labels is not None:
             wanted = np.isin(labels, query.labels)
             rows, labels, scores = rows[wanted], labels[wanted], scores[wanted]
-        if not len(rows):
-            return Detections(np.empty((0, 4), np.float32), scores, labels, self.spec.classes, size=frame)
+        if not (scores >= query.score).any():
+            return Detections(np.empty((0, 4), np.float32), scores[:0], labels[:0], self.spec.classes, size=frame)
         if isinstance(outputs, Decoded):
             boxes = outputs.boxes[rows]
         else:
@@ -83,6 +84,7 @@ class Decoder:
         inside = (boxes[:, 2:] > boxes[:, :2]).all(1)
         boxes, scores, labels = boxes[inside], scores[inside], labels[inside]
         kept = suppress(boxes, scores, labels, query.iou, query.limit)
+        kept = kept[scores[kept] >= query.score]
         x, y = frame[0] / fitting.image[0], frame[1] / fitting.image[1]
         in_frame = vote(boxes, scores, labels, kept) * np.array([x, y, x, y], np.float32)
         return Detections(bx.clip(in_frame, *frame), scores[kept], labels[kept], self.spec.classes, size=frame)

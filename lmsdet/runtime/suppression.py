@@ -7,6 +7,7 @@ from lmsdet.core import boxes as bx
 
 CANDIDATES_EACH = 10  # for each detection that is wanted; nearly always enough, or more are tried
 VOTE_IOU = 0.6
+VOTE_SCORE = 0.2  # the least confidence of a voter, whatever the threshold, so that a box does not move with that
 LEAST_VOTED = 48  # pixels a side. A smaller object's weaker boxes are too large, and would spoil its best
 PAIRS_AT_ONCE = 250_000
 
@@ -33,9 +34,10 @@ def vote(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, kept: np.nda
     Boxes are in the input's pixels.
     """
     voted = boxes[kept]
-    large = bx.area(voted) >= LEAST_VOTED**2
+    large = (bx.area(voted) >= LEAST_VOTED**2) & (scores[kept] >= VOTE_SCORE)
     for label in set(labels[kept][large].tolist()):
-        voters, leaders = np.flatnonzero(labels == label), np.flatnonzero(large & (labels[kept] == label))
+        voters = np.flatnonzero((labels == label) & (scores >= VOTE_SCORE))
+        leaders = np.flatnonzero(large & (labels[kept] == label))
         for rows in np.array_split(leaders, 1 + len(leaders) * len(voters) // PAIRS_AT_ONCE):
             weights = (bx.pairwise_iou(voted[rows], boxes[voters]) > VOTE_IOU) * np.square(scores[voters], dtype=float)
             voted[rows] = weights @ boxes[voters] / weights.sum(1, keepdims=True)

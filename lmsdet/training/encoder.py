@@ -17,8 +17,8 @@ from lmsdet.data.augment import IGNORED, ignoring
 MATCH_IOU = 0.5
 # Fewer positives, or a higher power of IoU in the fit, give an object to the shallow map that outlines it best and not
 # to the deep one that can name it. That costs mAP at an IoU of 0.5, most of all where a cell has several anchors.
-POSITIVES = 20
-IOU_POWER = 1.0
+POSITIVES = 13
+IOU_POWER = 3.0
 ROWS_AT_ONCE = 32
 
 State = tuple[Tensor, ...]

@@ -19,7 +19,7 @@ TARGET_FORMAT = (
     f"In a batch of shape (images, rows, 5), fill the spare rows with {PADDING}."
 )
 NEGATIVES_PER_POSITIVE = 3
-GIOU_WEIGHT = 2.0
+GIOU_WEIGHT = 5.0
 MIN_SIDE_IN_STEPS = 1.25  # a box this many of the finest cells wide holds a cell's centre wherever it lies
 
 

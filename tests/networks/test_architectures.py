@@ -106,16 +106,31 @@ def test_the_usual_number_of_anchors(name, anchors):
     assert len(anchor_grid(build_network(ModelSpec(name, ("a",), (side, side))).spec.anchors)) == anchors
 
 
-def test_fast_kernels_give_stock_keras_s_gradients_and_statistics(shapes):
+@pytest.mark.parametrize(("stride", "padding"), [(1, "same"), (2, "valid")])
+def test_the_fast_depthwise_kernel_has_stock_keras_s_gradients(stride, padding):
     import tensorflow as tf
 
-    pixels = np.random.default_rng(0).uniform(0, 255, (8, 64, 64, 3)).astype(np.float32)
-    results = []
-    for view in (lambda model: model, stock):
-        model = lmsdet.zoo.load("lms-fast", size=64)
+    from lmsdet.networks.tensorflow_kernels import depthwise_for_training
+
+    layer = keras.layers.DepthwiseConv2D(5, stride, padding, use_bias=False)
+    x = tf.random.stateless_normal((2, 9, 12, 8), [0, 0])
+    layer.build(x.shape)
+    gradients = []
+    for convolve in (layer, lambda x: depthwise_for_training(layer, x, tf.convert_to_tensor(layer.kernel))):
         with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(view(model)(pixels, training=True)["offsets"] ** 2)
-        kernels = [model.get_layer(f"{name}_depthwise").kernel for name in ("block4_1", "pyramid8")]  # stride 2, and 1
-        results.append([*tape.gradient(loss, kernels), model.get_layer("block4_1_expand_norm").moving_mean.value])
-    for ours, theirs in zip(*results, strict=True):
-        assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs)
+            tape.watch(x)
+            loss = tf.reduce_sum(convolve(x) ** 2)
+        gradients.append(tape.gradient(loss, [x, layer.kernel.value]))
+    for stock_gradient, ours in zip(*gradients, strict=True):
+        np.testing.assert_allclose(ours, stock_gradient, rtol=1e-3, atol=1e-3)
+
+
+def test_the_fused_batch_norm_keeps_stock_keras_s_statistics():
+    """On 8 cells, an unbiased variance would be 8/7 of Keras's."""
+    from lmsdet.networks.tensorflow_kernels import with_batch_statistics
+
+    x = np.random.default_rng(0).normal(3, 5, (2, 2, 2, 4)).astype(np.float32)
+    theirs, ours = (keras.layers.BatchNormalization(momentum=0.9) for _ in range(2))
+    ours.build(x.shape)
+    np.testing.assert_allclose(with_batch_statistics(ours, x), theirs(x, training=True), atol=1e-4)
+    np.testing.assert_allclose(ours.get_weights(), theirs.get_weights(), rtol=1e-4)

@@ -36,9 +36,9 @@ def test_multibox_by_hand():
 def test_aligned_by_hand():
     # The box holds the centres of anchors 0 and 1, which overlap it by 10/16 and 6/20. Every score is a half.
     first, second = 10 / 16, 6 / 20
-    targets = [first, second, 0, 0, 0, 0]  # at equal scores, each anchor's own IoU
+    targets = [first, first * (second / first) ** 3, 0, 0, 0, 0]  # at equal scores, as the cubes of their IoUs
     focal = sum(math.log(2) * (target - 0.5) ** 2 for target in targets)
-    location = 2 * (targets[0] * (1 - first) + targets[1] * (1 - second))  # no empty hull, so GIoU is IoU
+    location = 5 * (targets[0] * (1 - first) + targets[1] * (1 - second))  # no empty hull, so GIoU is IoU
     assert sum(targets) < 1  # so the sum is divided by 1
     assert loss("aligned", [(0, 0, 16, 10, 0), BLANK], [0] * 6) == pytest.approx(focal + location, rel=1e-5)
 
@@ -47,8 +47,9 @@ def test_aligned_by_hand_where_a_cell_has_several_anchors():
     # Two cells with two equal anchors each. The box overlaps one pair by 10/16 and the other by 6/20.
     spec = ModelSpec("none", ("a",), (32, 32), "aligned", anchors=(Level((2, 1), (10, 10), ((10, 10),) * 2),))
     outputs = {"offsets": np.zeros((1, 4, 4), np.float32), "logits": np.zeros((1, 4, 1), np.float32)}
-    targets = [10 / 16, 10 / 16, 6 / 20, 6 / 20]
-    total = sum(math.log(2) * (target - 0.5) ** 2 + 2 * target * (1 - target) for target in targets)
+    overlaps = np.array([10 / 16, 10 / 16, 6 / 20, 6 / 20])
+    targets = overlaps**3 / (10 / 16) ** 2
+    total = sum(math.log(2) * (targets - 0.5) ** 2 + 5 * targets * (1 - overlaps))
     found = detection_loss(spec, np.float32([[(0, 0, 16, 10, 0)]]), outputs)
     assert float(found) == pytest.approx(total / sum(targets), rel=1e-5)
 
@@ -76,12 +77,12 @@ def test_two_boxes_that_share_their_best_anchor_each_get_one():
     assert owners(match_by_alignment(boxes, labels, ANCHORS, predicted, scores, 12.5)) == [0, 1, -1, -1, -1, -1]
 
 
-def test_a_box_takes_its_twenty_fittest_anchors():
+def test_a_box_takes_its_thirteen_fittest_anchors():
     # All thirty predict the box itself. Their scores rise along the row, so a target is the root of a score's share.
     anchors, box = np.float32([(5 + 10 * i, 5, 10, 10) for i in range(30)]), np.float32([[(0, 0, 300, 10)]])
     scores = np.linspace(0.03, 0.9, 30, dtype=np.float32)
     matches = match_by_alignment(box, np.int32([[0]]), anchors, box.repeat(30, 1), scores.reshape(1, 30, 1), 12.5)
-    np.testing.assert_allclose(matches.targets[0], [*[0] * 10, *np.sqrt(scores[10:] / 0.9)], rtol=1e-5)
+    np.testing.assert_allclose(matches.targets[0], [*[0] * 17, *np.sqrt(scores[17:] / 0.9)], rtol=1e-5)
 
 
 def test_a_speck_between_anchors_still_gets_the_nearest():

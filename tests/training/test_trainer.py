@@ -87,8 +87,11 @@ def test_default_batches_vary_in_size_and_keep_a_square_nearly_square(model, sha
     assert len(ratios) > 100 and ratios == pytest.approx([1] * len(ratios), abs=1e-4)
 
 
-def test_frames_that_detection_squeezes_much_are_learnt_squeezed(model, shapes):
-    recipe = settle(None, default_choices(model.adapted(size=(64, 128)), shapes))
+def test_frames_that_a_fixed_input_squeezes_much_are_learnt_squeezed(model, shapes, monkeypatch):
+    tall = model.adapted(size=(64, 128))
+    assert settle(None, default_choices(tall, shapes)).augmentation.keep_shape
+    monkeypatch.setattr("lmsdet.core.spec.FIXED_SIZE", [model.spec.architecture])
+    recipe = settle(None, default_choices(tall, shapes))
     assert not recipe.augmentation.keep_shape and not recipe.multi_scale
 
 
