@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from lmsdet.api.evaluate import evaluate as evaluate
     from lmsdet.api.export import export as export
     from lmsdet.api.label import label as label
-    from lmsdet.api.models import load as load
     from lmsdet.api.prune import prune as prune
+    from lmsdet.api.resolver import load as load
     from lmsdet.api.watch import watch as watch
     from lmsdet.core.detections import Detections as Detections
     from lmsdet.core.errors import LmsdetError as LmsdetError
@@ -41,7 +41,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "export": "api.export",
     "label": "api.label",
-    "load": "api.models",
+    "load": "api.resolver",
     "prune": "api.prune",
     "prune_once": "pruning.cut",
     "read_dataset": "data",

@@ -13,13 +13,14 @@ import numpy as np
 
 from lmsdet.core.anchors import anchor_grid, resized_levels
 from lmsdet.core.boxes import Tensor
+from lmsdet.core.class_names import match_names
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import ModelError, TrainingError
-from lmsdet.core.files import StrPath, opening_model, replacing
+from lmsdet.core.files import StrPath, opening_model
 from lmsdet.core.images import ImageLike
 from lmsdet.core.sizes import STEP, SizeLike, as_size, rounded_up
 from lmsdet.core.spec import Metadata, ModelSpec, as_classes
-from lmsdet.data.class_names import match_names
+from lmsdet.core.writing import any_file, replacing
 from lmsdet.data.dataset import Sample
 from lmsdet.data.reading import DatasetLike, as_dataset
 from lmsdet.networks.architectures import branch_prefix, build_network
@@ -27,7 +28,7 @@ from lmsdet.networks.forward import ON_TENSORFLOW, forward
 from lmsdet.networks.heads import carry_classes, silence_classes
 from lmsdet.runtime.engines import KerasEngine
 from lmsdet.runtime.pipeline import Filters, Pipeline
-from lmsdet.runtime.tiling import typical_tile
+from lmsdet.runtime.windows import typical_tile
 from lmsdet.training.fitting import fit_batches, fit_dataset, is_dataset
 from lmsdet.training.losses import detection_loss
 from lmsdet.training.recipe import Recipe
@@ -129,8 +130,22 @@ class DetectionModel(keras.Model):
         results = pipeline.map(samples, *args, read=Sample.read, **options)
         return [replace(found, image=sample.path) for sample, found in zip(samples, results, strict=True)]
 
+    def set_defaults(self, score: float | None = None, **watch: Any) -> None:
+        """Store a confidence threshold, and settings of `lmsdet.watch`, in the model and every file made of it."""
+        from lmsdet.monitoring.config import checked
+        from lmsdet.monitoring.settings import STORED_SETTINGS, Looking
+
+        checked(Looking, watch)
+        if unfit := watch.keys() - STORED_SETTINGS:
+            raise ModelError(f"{', '.join(sorted(unfit))} can't be stored. Choose among: {', '.join(STORED_SETTINGS)}.")
+        if score is not None and not 0 < score <= 1:
+            raise ModelError(f"score is {score}. Give a confidence above 0, up to 1.")
+        metadata = self.spec.metadata
+        metadata = replace(metadata, score=score or metadata.score, watch={**metadata.watch, **watch})
+        self.spec = replace(self.spec, metadata=metadata)
+
     def use_tiles(self, dataset: DatasetLike) -> None:
-        """From now on learn, validate and detect on tiles, of a size that suits this set's frames."""
+        """From now on learn, validate and detect on tiles, of a size that suits this dataset's frames."""
         frames = [sample.size for sample in as_dataset(dataset, "train")]
         self.spec = replace(self.spec, tile=typical_tile(frames, self.spec.size))
         self.size_is_open = False
@@ -155,6 +170,8 @@ class DetectionModel(keras.Model):
         spec = replace(self.spec, **{key: value for key, value in changes.items() if value is not None})
         if spec.objective != self.spec.objective or not set(spec.classes) <= set(self.spec.classes):
             spec = replace(spec, metadata=Metadata())  # its threshold was measured on what it knew
+        elif spec.classes != self.spec.classes:
+            spec = replace(spec, metadata=Metadata(spec.metadata.score))  # the rest may speak of other classes
         copy = DetectionModel(spec)
         copy.size_is_open = self.size_is_open and size is None
         for layer in copy.layers:
@@ -190,7 +207,7 @@ class DetectionModel(keras.Model):
             raise ModelError(f"{filepath} must end in .keras. For other formats, use lmsdet.export.")
         if not overwrite and Path(filepath).exists():
             raise ModelError(f"{filepath} exists. Choose another name, or pass overwrite=True.")
-        with replacing(filepath) as scratch:
+        with replacing(filepath, any_file) as scratch:
             super().save(scratch, **options)
 
     def get_config(self) -> dict[str, Any]:

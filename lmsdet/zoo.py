@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lmsdet.core.cards import Card, read_card, zoo_names
-from lmsdet.core.files import StrPath, opening_model, replacing
+from lmsdet.core.files import StrPath, opening_model
 from lmsdet.core.sizes import SizeLike, as_size
 from lmsdet.core.spec import ModelSpec, as_classes
+from lmsdet.core.writing import any_file, replacing
 
 if TYPE_CHECKING:
     from lmsdet.model import DetectionModel
@@ -56,12 +57,12 @@ def build(
     model = DetectionModel(ModelSpec(architecture, as_classes(classes), sides, objective or table.objective, greyscale))
     model.size_is_open = size is None
     if pretrained:
-        imagenet.load_backbone(model, model.backbone_sources, imagenet.download(table.backbone.repository))
+        imagenet.load_backbone(model, model.backbone_sources, imagenet.download(*table.backbone.weights))
     return model
 
 
 def write_weights(model: DetectionModel, path: StrPath) -> None:
     """The zoo's own format: float16 kernels. Vectors stay float32, as a variance can pass float16's range."""
     arrays = {key: v.numpy().astype(np.float16 if v.ndim > 1 else np.float32) for key, v in model.named_weights.items()}
-    with replacing(path) as scratch:
+    with replacing(path, any_file) as scratch:
         np.savez_compressed(scratch, spec=model.spec.to_json(), **arrays)

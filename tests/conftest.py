@@ -4,9 +4,13 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import settings
 from PIL import Image, ImageDraw
 
 import lmsdet
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
 
 SHAPES = ("disc", "square")
 
@@ -72,3 +76,16 @@ def run_lmsdet():
         return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
 
     return run
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """An untrained model of two layers, for the shapes."""
+    import keras
+    from tiny import TINY
+
+    from lmsdet.networks.architectures import ARCHITECTURES
+
+    monkeypatch.setitem(ARCHITECTURES, "tiny", TINY)
+    keras.utils.set_random_seed(0)
+    return lmsdet.zoo.build("tiny", SHAPES, pretrained=False, size=64)

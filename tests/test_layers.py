@@ -4,36 +4,52 @@ import ast
 import inspect
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import lmsdet
 
-ORDER = ["core", "data", "runtime", "evaluation", "video", "labelling", "networks", "training", "model", "pruning",
-         "callbacks", "exporters", "zoo", "api", "cli"]  # fmt: skip
-HEAVY = {"keras", "tensorflow", "jax"}
+ORDER = ["core", "video", "data", "runtime", "evaluation", "monitoring", "labelling", "networks", "training", "model",
+         "pruning", "callbacks", "exporters", "zoo", "api", "cli"]  # fmt: skip
+HEAVY = {"keras", "tensorflow", "jax", "torch"}
+ROOT = Path(lmsdet.__file__).parent
+MODULES = {
+    ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
 
 
-def imports():
-    root = Path(lmsdet.__file__).parent
-    for path in root.rglob("*.py"):
-        part = path.relative_to(root).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if part in ORDER and isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((path, part, (prefix + alias.name).split(".")) for alias in node.names)
+def imported_by(module):
+    """Also inside functions and for type checks."""
+    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            inner = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in MODULES else node.module for name in inner)
+
+
+def layer(module):
+    return ORDER.index(module.split(".")[1])
+
+
+IMPORTS = {module: set(imported_by(module)) for module in MODULES.keys() - {"lmsdet", "lmsdet.__main__"}}
+OWN_IMPORTS = {module: names & IMPORTS.keys() for module, names in IMPORTS.items()}
 
 
 def test_imports_point_one_way():
-    inner = [
-        (path, part, name[1]) for path, part, name in imports() if name[0] == "lmsdet" and set(name[1:2]) & set(ORDER)
-    ]
-    assert len(inner) > 100
-    assert [(path, target) for path, part, target in inner if ORDER.index(target) > ORDER.index(part)] == []
+    pairs = [(module, name) for module, names in OWN_IMPORTS.items() for name in names]
+    assert len(pairs) > 100
+    assert [(module, name) for module, name in pairs if layer(name) > layer(module)] == []
 
 
-def test_the_parts_for_a_small_device_never_import_keras():
-    light = ORDER[: ORDER.index("networks")]
-    assert [path for path, part, name in imports() if part in light and name[0] in HEAVY] == []
+def test_no_imports_run_in_a_circle():
+    assert len(list(TopologicalSorter(OWN_IMPORTS).static_order())) == len(IMPORTS)  # it raises on a cycle
+
+
+def test_the_parts_for_a_small_device_never_import_a_framework():
+    light = [module for module in IMPORTS if layer(module) <= ORDER.index("monitoring")]
+    assert [(module, name) for module in light for name in IMPORTS[module] if name.split(".")[0] in HEAVY] == []
 
 
 def loaded_after(code):

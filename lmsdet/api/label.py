@@ -5,23 +5,19 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lmsdet.api.detector import Detector
-from lmsdet.api.models import is_name
+from lmsdet.api.resolver import NAMES, Kind, resolve
 from lmsdet.core.errors import LmsdetError, ModelError
 from lmsdet.core.files import StrPath
-from lmsdet.core.images import is_picture, write_image
+from lmsdet.core.images import CONTACT_SHEET, is_image, write_drawing
 from lmsdet.core.spec import as_classes
+from lmsdet.core.writing import any_file
 from lmsdet.data import Dataset, read_dataset
-from lmsdet.data.frames import EVERY
 from lmsdet.data.thumbnails import contact_sheet
-from lmsdet.data.tree import CONTACT_SHEET
 from lmsdet.labelling.run import Labelling, check_folder
 from lmsdet.labelling.sources import find_files, read_files
 from lmsdet.labelling.teacher import DEFAULT_TEACHER, PipelineTeacher, Teacher, choose_classes
-
-MODEL_SUFFIXES = (".keras", ".onnx", ".tflite")
+from lmsdet.video.sampling import EVERY
 
 
 def label(
@@ -44,22 +40,22 @@ def label(
     model, name = _open_teacher(teacher)
     chosen = choose_classes(model.classes, None if classes is None else as_classes(classes))
     labelling = Labelling(model, name, chosen, model.thresholds.replaced(score, unsure), out)
-    total = len(files) if all(map(is_picture, files)) else None
+    total = len(files) if all(map(is_image, files)) else None
     labelling.run(read_files(files, every or EVERY, fps), total)
     dataset = read_dataset(out)
-    write_image(out / CONTACT_SHEET, np.asarray(contact_sheet(dataset)))
+    write_drawing(out / CONTACT_SHEET, contact_sheet(dataset), any_file)
     return dataset
 
 
 def _open_teacher(teacher: Any) -> tuple[Teacher, str]:
     """The teacher, and a name for the dataset to credit, which is no path of the user's."""
-    if not isinstance(teacher, str | os.PathLike):
+    resolved = resolve(teacher)
+    path = resolved.files[0] if resolved.files else Path(str(teacher))
+    if resolved.kind is not Kind.OTHER_PATH and not (path / "config.json").exists():
         detector = Detector(teacher)
-        return PipelineTeacher(detector), detector.spec.architecture
-    path = Path(teacher).expanduser()
-    ours = is_name(teacher) or path.suffix.lower() in MODEL_SUFFIXES or (path / "saved_model.pb").exists()
-    if ours and not (path / "config.json").exists():
-        return PipelineTeacher(Detector(teacher)), path.name
+        return PipelineTeacher(
+            detector
+        ), path.name if resolved.files or resolved.kind in NAMES else detector.spec.architecture
     try:
         from lmsdet.labelling.hugging_face import HuggingFaceTeacher
 

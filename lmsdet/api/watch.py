@@ -1,25 +1,24 @@
 """`watch`: from a video, a camera or a stream to events."""
 
-from collections.abc import Callable, Mapping
-from functools import cache, partial
-from os import PathLike
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lmsdet.api.detector import Detector
-from lmsdet.api.models import is_name
-from lmsdet.core.cards import read_card, zoo_names
+from lmsdet.api.detector import Detector, as_detector
+from lmsdet.api.resolver import Kind, resolve
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import LmsdetError
 from lmsdet.core.files import StrPath
-from lmsdet.runtime.tiling import default_tile
-from lmsdet.video.config import checked, make_config
-from lmsdet.video.search import Detect, Model, Windows
-from lmsdet.video.settings import Camera, Config, Looking
-from lmsdet.video.watcher import Watcher
-from lmsdet.video.windows import crops, tiles
+from lmsdet.core.threads import core_count
+from lmsdet.monitoring.config import checked, make_config
+from lmsdet.monitoring.planning import Model
+from lmsdet.monitoring.settings import STORED_SETTINGS, Camera, Config, Looking
+from lmsdet.monitoring.watcher import Watcher, naming
+from lmsdet.runtime.windows import default_tile
 
+DEFAULT_SCORE = 0.35  # for a model that stores none; below a single image's 0.4, since a box has to last
 PLAIN_SIZE = (320, 320)  # taken for the input of a plain function, which has no spec to say
 
 
@@ -40,47 +39,39 @@ def watch(
 
 
 def start(config: Config) -> Watcher:
-    """Open each camera's model, fill in its card's defaults and its stored threshold, and start watching."""
-    cameras, models, open_once = {}, {}, cache(Detector)
+    """Open each camera's model, fill in the defaults that it stores, and start watching."""
+    cameras, models = {}, {}
+    threads = min(max(core_count() // len(config.cameras), 1), 4)
     for name, own in config.cameras.items():
         camera = own.inheriting(config)
-        given = camera.model
-        cameras[name] = camera = camera.inheriting(checked(Looking, _card_defaults(given)))
-        if isinstance(given, str | PathLike) or hasattr(given, "spec"):
-            as_it_is = isinstance(given, Detector) and camera.size is None
-            detector = given if as_it_is else open_once(given, size=camera.size)
-            cameras[name] = camera = camera.inheriting(checked(Looking, {"score": detector.spec.metadata.score}))
-            models[name] = _own_model(detector, camera)
-        else:
-            models[name] = _plain_model(given, camera)
+        kind = resolve(camera.model).kind
+        with naming(name):
+            if kind is Kind.OTHER_OBJECT:
+                cameras[name], models[name] = camera, _plain_model(camera.model, camera)
+                continue
+            if kind is Kind.DETECTOR:
+                detector = as_detector(camera.model, camera.size)
+            else:
+                detector = Detector(camera.model, threads, size=camera.size)
+            cameras[name] = camera.inheriting(_stored_settings(detector))
+            models[name] = _own_model(detector, cameras[name])
     return Watcher(config.model_copy(update={"cameras": cameras}), models)
 
 
-def _card_defaults(model: Any) -> Mapping[str, Any]:
-    return read_card(model).facts.get("watch", {}) if is_name(model) and model.lower() in zoo_names() else {}
+def _stored_settings(detector: Detector) -> Looking:
+    stored = detector.spec.metadata.watch
+    return checked(Looking, {key: stored[key] for key in STORED_SETTINGS if key in stored})
 
 
 def _own_model(detector: Detector, camera: Camera) -> Model:
-    """The detector's own tiling is left off: it keeps boxes that a seam cuts, and those have no foot point."""
-    options: dict[str, Any] = {"score": camera.score, "tile": False}
     tiled = detector.spec.tile is not None if camera.tile is None else camera.tile
-    windows = _windows(camera, detector.tile_for if tiled else None)
-    return Model(detector.classes, partial(detector, **options), partial(detector.map, **options), windows)
+    score = detector.spec.metadata.score or DEFAULT_SCORE
+    return Model(detector.classes, partial(detector, tile=False), score, detector.tile_for if tiled else None)
 
 
-def _plain_model(function: Detect, camera: Camera) -> Model:
+def _plain_model(function: Callable[[np.ndarray], Detections], camera: Camera) -> Model:
     if camera.size is not None:
         raise LmsdetError("size is for lmsdet's own models. Leave it out for a function.")
-
-    def detect(pixels: np.ndarray) -> Detections:
-        found = function(pixels)
-        return found[found.scores >= camera.score]
-
     classes = getattr(function, "classes", None) or function(np.zeros((*PLAIN_SIZE, 3), np.uint8)).classes
-    windows = _windows(camera, partial(default_tile, size=PLAIN_SIZE) if camera.tile else None)
-    return Model(tuple(classes), detect, partial(map, detect), windows)
-
-
-def _windows(camera: Camera, tile: Callable[[tuple[int, int]], tuple[int, int]] | None) -> Windows:
-    zones = [zone.points for zone in camera.zones.values()]
-    return cache(lambda size: tiles(zones, size, tile(size)) if tile else crops(zones if camera.crop else [], size))
+    tile = partial(default_tile, size=PLAIN_SIZE) if camera.tile else None
+    return Model(tuple(classes), lambda pixels, _: function(pixels), DEFAULT_SCORE, tile)

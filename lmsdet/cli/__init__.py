@@ -1,5 +1,6 @@
 """The command line: a thin shell over the Python interface. A command is the `command` of its own module."""
 
+import faulthandler
 import logging
 import os
 import sys
@@ -56,11 +57,17 @@ def lmsdet() -> None:
 
 def main() -> None:
     if not os.environ.get("LMSDET_DEBUG"):
-        # TensorFlow and LiteRT log from C++ straight to descriptor 2, whatever their settings. Python keeps a copy.
-        sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # fatal errors alone: the others come as exceptions too
+    if sys.stderr:
+        faulthandler.enable()
     log = logging.getLogger("lmsdet")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    lmsdet(prog_name="lmsdet")
+    try:
+        lmsdet(prog_name="lmsdet")
+    except OSError as error:  # click itself ends quietly on a closed pipe
+        if os.environ.get("LMSDET_DEBUG"):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries again to write what is left, and complains
+        sys.exit(f"Error: {error.filename or 'The output'} can't be used: {error.strerror or error}.")

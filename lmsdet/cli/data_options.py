@@ -1,4 +1,4 @@
-"""The options of the commands that read label sets."""
+"""The options of the commands that read datasets."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ def _changes(ctx: click.Context, param: click.Parameter, values: Sequence[str]) 
 
 
 def dataset_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options of reading a set. The command gets `read`, which is `read_dataset` with them filled in."""
+    """Adds the options of reading a dataset. The command gets `read`, which is `read_dataset` with them filled in."""
 
     @click.option(
         "--classes", multiple=True, callback=split_names, metavar="A,B", help="Keep only these classes, in this order."
@@ -48,12 +48,12 @@ def dataset_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def choose_split(dataset: Dataset, split: str | None = None) -> tuple[str, Dataset]:
-    """The name and pictures of the split to score on: `split` if given, else test, else val, else all. Says which."""
-    from lmsdet.data.tree import split_named
+    """The name and images of the split to score on: `split` if given, else test, else val, else all. Says which."""
+    from lmsdet.data.formats.common.tree import split_named
 
     wanted = (split_named([split]) or split.lower()) if split else None
     name = wanted or next((name for name in ("test", "val") if name in dataset.splits), "all")
     chosen = dataset if name == "all" else dataset[name]
     what = "every split" if name == "all" else f"the {name} split"
-    logging.getLogger("lmsdet").info("Using %s: %d of %d pictures.", what, len(chosen), len(dataset))
+    logging.getLogger("lmsdet").info("Using %s: %d of %d images.", what, len(chosen), len(dataset))
     return name, chosen

@@ -25,13 +25,14 @@ if TYPE_CHECKING:
 @click.option("--limit", type=click.IntRange(1), help="The most detections of an image.  [default: all]")
 @options.size
 @options.tile
+@click.option("--track", is_flag=True, help="Follow each object through a video, and give it an id.")
 @click.option(
     "--out", type=click.Path(path_type=Path),
     help="Save each image and video in this folder, with its boxes. For one source it may name the file.",
 )  # fmt: skip
 @click.option(
     "--save-labels", type=click.Choice(["voc", "yolo"], case_sensitive=False),
-    help="Write labels beside the images, or in --out. No label is overwritten.",
+    help="Write labels beside the images, or beside copies in --out. No label is overwritten.",
 )  # fmt: skip
 @click.option(
     "--coco", type=click.Path(dir_okay=False, path_type=Path), help="Write the images' detections as COCO JSON."
@@ -47,8 +48,8 @@ def command(
     What can't be read is reported, the rest still gets its results, and the exit code is 1. Ctrl-C ends a camera.
     """
     from lmsdet import Detector
-    from lmsdet.cli.detect_outputs import CocoOutput, Drawings, Labels
-    from lmsdet.video.streaming import Item, find_items, stream
+    from lmsdet.cli.detect_outputs import CocoOutput, Drawings, Labels, Output
+    from lmsdet.runtime.streaming import Item, find_items, stream
 
     items: dict[Item, None] = {}
     failed = False
@@ -63,11 +64,13 @@ def command(
     detector.query(query["score"], query["classes"])
     with ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        drawings = stack.enter_context(closing(Drawings(list(items), out))) if out else None
-        outputs: list[Drawings | Labels | CocoOutput] = [drawings] if drawings else []
-        outputs += [Labels(save_labels, drawings)] if save_labels else []
-        coco_output = CocoOutput(coco, detector.classes, Path(model).name) if coco else None
-        outputs += [coco_output] if coco_output else []
+        outputs: list[Output] = [Labels(list(items), save_labels, out)] if save_labels else []
+        if out:  # labels never lie beside drawn boxes, which training would learn
+            outputs.append(Drawings(list(items), out / "drawn" if save_labels else out))
+        if coco:
+            outputs.append(CocoOutput(coco, detector.classes, Path(model).name))
+        for output in outputs:
+            stack.callback(output.finish)
         for found in stack.enter_context(closing(stream(detector, items, **query))):
             try:
                 if isinstance(found, LmsdetError):
@@ -77,8 +80,6 @@ def command(
                     output.add(found)
             except LmsdetError as error:
                 failed = _complain(error)
-        if coco_output:
-            coco_output.write()
     raise click.exceptions.Exit(failed)
 
 

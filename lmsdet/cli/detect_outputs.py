@@ -1,114 +1,140 @@
 """The files that `lmsdet detect` writes. Each kind is given the results one by one."""
 
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import click
 import numpy as np
 
 from lmsdet.core.detections import Detections
-from lmsdet.core.files import replacing
-from lmsdet.core.images import is_picture
-from lmsdet.data.label_text import CocoFile
+from lmsdet.core.images import DRAWING_SUFFIXES, is_image, write_drawing
+from lmsdet.core.writing import any_file, check_outputs, made_by_us, no_file, write_file
+from lmsdet.runtime.streaming import Item
 from lmsdet.video.media import is_video
-from lmsdet.video.streaming import Item
 
 if TYPE_CHECKING:
     from lmsdet.video.recorder import Recorder
 
 NOMINAL_RATE = 25  # frames a second, for the encoder; each frame keeps its own time
-OURS = "model-labelled by lmsdet detect with"
+
+
+class Output(Protocol):
+    def add(self, found: Detections) -> None: ...
+    def finish(self) -> None: ...
 
 
 class Drawings:
     """Annotated copies. `out` repeats the folders below what the files share, so that no two names clash."""
 
     def __init__(self, items: Sequence[Item], out: Path) -> None:
-        files = {_name(item): path for item in items if (path := _path(item))}
-        self.places = _places(items, files, out)
-        inputs = {path.resolve() for path in files.values()}
-        if any(place.resolve() in inputs for place in self.places.values()):
-            raise click.UsageError(f"Drawing into {out} would overwrite the sources themselves. Choose another folder.")
-        self.live = self.places.keys() - files.keys()
-        self.recorder: Recorder | None = None
+        files = _files(items)
+        named = _names_a_file(out)
+        if named and (len(items) > 1 or any(isinstance(item, Path) != is_image(out) for item in items)):
+            raise click.UsageError(f"{out} can hold just one source of its own kind. Give a folder as --out.")
+        mirrored = _mirrored(files, out)
+        self._places = {_name(item): out if named else _drawn_place(item, mirrored, out) for item in items}
+        self._replaceable = any_file if named else made_by_us
+        check_outputs(self._places.values(), any_file, files.values())
+        check_outputs([self._places[_name(item)] for item in items if isinstance(item, Path)], self._replaceable)
+        self._files = files
+        self._recorder: Recorder | None = None
 
     def add(self, found: Detections) -> None:
-        place = self.places[str(found.source)]
+        place = self._places[str(found.source)]
         if found.time is None:
-            found.save(place)
+            write_drawing(place, found.plot(), self._replaceable)
             return
         if found.frame == 0:
-            from lmsdet.video.recorder import Recorder
+            from lmsdet.video.recorder import Recorder, next_free, recorded_by_us
 
-            self.close()
-            self.recorder = Recorder(place, found.source in self.live, NOMINAL_RATE, replace_others=False)
-        if self.recorder:
-            self.recorder.write(np.asarray(found.plot()), found.time)
+            self.finish()
+            live = found.source not in self._files
+            self._recorder = Recorder(
+                next_free(place) if live else place, NOMINAL_RATE, any_file if live else recorded_by_us
+            )
+        if self._recorder:
+            self._recorder.write(np.asarray(found.plot()), found.time)
 
-    def close(self) -> None:
-        recorder, self.recorder = self.recorder, None
+    def finish(self) -> None:
+        recorder, self._recorder = self._recorder, None
         if recorder:
             recorder.close()
 
 
 class Labels:
-    def __init__(self, format: str, drawings: Drawings | None) -> None:
-        self.format, self.drawings = format, drawings
+    """Beside the images, or in `out` beside untouched copies of them."""
+
+    def __init__(self, items: Sequence[Item], format: str, out: Path | None) -> None:
+        from lmsdet.data.saving import LabelSaver
+
+        if out and _names_a_file(out):
+            raise click.UsageError("With --save-labels, give a folder as --out.")
+        self._saver = LabelSaver(format)
+        self._copies = _mirrored(_files(items), out) if out else {}
 
     def add(self, found: Detections) -> None:
-        from lmsdet.data.saving import save_labels
+        image = Path(str(found.source))
+        if copy := self._copies.get(str(found.source)):
+            content = image.read_bytes()
+            if not copy.is_file() or copy.read_bytes() != content:
+                write_file(copy, content, no_file)
+        if not self._saver.save(copy or image, found):
+            click.echo(f"{copy or image} has a label already, which is kept.", err=True)
 
-        image = str(found.source)
-        if not save_labels(image, found, self.format, self.drawings.places[image].parent if self.drawings else None):
-            click.echo(f"{image} has a label already, which is kept.", err=True)
+    def finish(self) -> None:
+        if names := ", ".join(sorted(self._saver.left_out)):
+            click.echo(f"The dataset has no class {names}, so those boxes are not in its labels.", err=True)
 
 
 class CocoOutput:
-    """Images are named by their path from the file's folder. It replaces only a file that it wrote."""
+    """Images are named by their path from the file's folder.
+
+    Annotations may be precious, so it replaces only its own.
+    """
 
     def __init__(self, path: Path, classes: Sequence[str], model: str) -> None:
-        if path.exists():
-            with path.open("rb") as earlier:
-                if OURS.encode() not in earlier.read(200):
-                    raise click.UsageError(f"{path} exists, and `lmsdet detect` did not write it. Choose another name.")
-        self.path, self.file = path, CocoFile(classes, f"{OURS} {model}")
+        from lmsdet.data.formats.coco import CocoFile
+
+        self._description = "model-labelled by lmsdet detect"
+        check_outputs([path], self._is_ours)
+        self._path, self._file = path, CocoFile(classes, f"{self._description} with {model}")
 
     def add(self, found: Detections) -> None:
-        name = Path(os.path.relpath(str(found.source), self.path.parent)).as_posix()
-        self.file.add_image(name, found.size or (0, 0))
+        name = Path(os.path.relpath(str(found.source), self._path.parent)).as_posix()
+        self._file.add_image(name, found.size or (0, 0))
         for label, (_, score, box) in zip(found.labels, found, strict=True):
-            self.file.add_box(label, box, score=round(score, 4))
+            self._file.add_box(label, box, score=round(score, 4))
 
-    def write(self) -> None:
-        with replacing(self.path) as scratch:
-            scratch.write_text(json.dumps(self.file.content), encoding="utf-8")
+    def finish(self) -> None:
+        if self._file.images:
+            write_file(self._path, self._file.to_json(), self._is_ours)
+
+    def _is_ours(self, path: Path) -> bool:
+        with path.open("rb") as earlier:
+            return self._description.encode() in earlier.read(200)
 
 
 def _name(item: Item) -> str:
     return str(item) if isinstance(item, Path) else item.shown
 
 
-def _path(item: Item) -> Path | None:
-    if isinstance(item, Path) or item.kind == "file":
-        return Path(os.path.abspath(_name(item)))  # noqa: PTH100 (links must stay as they are)
-    return None
+def _names_a_file(out: Path) -> bool:
+    return (is_image(out) or is_video(out)) and not out.is_dir()
 
 
-def _places(items: Sequence[Item], files: dict[str, Path], out: Path) -> dict[str, Path]:
-    if (is_picture(out) or is_video(out)) and not out.is_dir():
-        if len(items) > 1 or any(isinstance(item, Path) != is_picture(out) for item in items):
-            raise click.UsageError(f"{out} can hold just one source of its own kind. Give a folder as --out.")
-        return {_name(item): out for item in items}
+def _files(items: Sequence[Item]) -> dict[str, Path]:
+    names = [_name(item) for item in items if isinstance(item, Path) or item.kind == "file"]
+    return {name: Path(os.path.abspath(name)) for name in names}  # noqa: PTH100 (links must stay as they are)
+
+
+def _mirrored(files: dict[str, Path], out: Path) -> dict[str, Path]:
     root = os.path.commonpath([path.parent for path in files.values()]) if files else ""
-    places = {}
-    for item in items:
-        name = _name(item)
-        place = out / files[name].relative_to(root) if name in files else out / "camera.mp4"
-        if isinstance(item, Path):
-            places[name] = place if is_picture(place) else place.with_name(f"{place.name}.jpg")
-        else:
-            places[name] = place if place.suffix.lower() == ".mp4" else place.with_name(f"{place.name}.mp4")
-    return places
+    return {name: out / path.relative_to(root) for name, path in files.items()}
+
+
+def _drawn_place(item: Item, mirrored: dict[str, Path], out: Path) -> Path:
+    place = mirrored.get(_name(item), out / "camera.mp4")
+    suffixes, added = (DRAWING_SUFFIXES, ".jpg") if isinstance(item, Path) else ({".mp4"}, ".mp4")
+    return place if place.suffix.lower() in suffixes else place.with_name(place.name + added)

@@ -9,7 +9,7 @@ from lmsdet.cli import options
 from lmsdet.cli.data_options import Read, choose_split, dataset_options
 
 
-@click.command(short_help="Score a model on labelled pictures.")
+@click.command(short_help="Score a model on labelled images.")
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
 @click.option("--split", help="train, val, test or all.  [default: test, else val, else all]")
@@ -33,7 +33,7 @@ def command(
     size: int | tuple[int, int] | None, iou: float | None, conditions: bool | None, folder: Path | None, read: Read,
     as_json: bool,
 ) -> None:  # fmt: skip
-    """Score MODEL, a zoo name or a model file, on the labelled pictures in DATA. Classes are matched by name."""
+    """Score MODEL, a zoo name or a model file, on the labelled images in DATA. Classes are matched by name."""
     import lmsdet
 
     detector = lmsdet.Detector(model, size=size)

@@ -1,7 +1,6 @@
 """`lmsdet export`."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from lmsdet.cli.data_options import Read, dataset_options
 )  # fmt: skip
 @click.option("--float16", is_flag=True, help="Half the size of float32, at its speed.")
 @click.option("--for", "target", type=click.Choice(["frigate", "mediapipe", "jetson", "tftrt"], case_sensitive=False))
-@click.option("--data", metavar="DATA", help="Measure mAP before and after on this set.  [default: that of --int8]")
+@click.option("--data", metavar="DATA", help="Measure mAP before and after on this dataset.  [default: that of --int8]")
 @click.option("--measure/--no-measure", default=True, help="Without mAP, a large model exports minutes sooner.")
 @click.option("--qat", is_flag=True, help="Fine-tune for int8 first, where plain int8 loses too much.")
 @click.option("--sparsity", type=float, default=0.0, help="The share of weights to make 0, for a smaller download.")
@@ -40,4 +39,4 @@ def command(
 
     calibration, scored = (read(path) if path else None for path in (int8, data))
     result = lmsdet.export(model, file, calibration or int8 is not None, data=scored, **settings)
-    click.echo(json.dumps(asdict(result), default=str) if as_json else result)
+    click.echo(json.dumps(result.to_dict()) if as_json else result)

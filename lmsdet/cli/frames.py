@@ -9,26 +9,22 @@ import click
 from lmsdet.cli import options
 
 
-@click.command(short_help="Save frames of videos as pictures to label.")
+@click.command(short_help="Save frames of videos as images to label.")
 @click.argument("videos", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The pictures' folder.")
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The images' folder.")
 @options.every
 @options.fps
 @options.as_json
 def command(videos: tuple[Path, ...], out: Path, every: int | None, fps: float | None, as_json: bool) -> None:
-    """Save frames of the VIDEOS files as OUT/NAME_MILLISECONDS.jpg. No picture is overwritten."""
+    """Save frames of the VIDEOS files as OUT/NAME_MILLISECONDS.jpg. No image is overwritten."""
     from tqdm import tqdm
 
-    from lmsdet.data.frames import EVERY, save_frames
     from lmsdet.video.addresses import Source
-    from lmsdet.video.frames import Video
+    from lmsdet.video.reader import Video
+    from lmsdet.video.sampling import EVERY, save_frames
 
     if every and fps is not None:
         raise click.UsageError("Give --every or --fps, not both.")
-    if len({path.stem.casefold() for path in videos}) < len(videos):
-        raise click.UsageError(
-            "Two of the videos have the same name, and so would their frames. Give each its own --out."
-        )
     for path in videos:
         shown = click.format_filename(path)
         with closing(Video(Source("file", str(path), shown))) as video:
@@ -38,4 +34,4 @@ def command(videos: tuple[Path, ...], out: Path, every: int | None, fps: float |
             click.echo(json.dumps({"video": str(path), "folder": str(out), "written": written, "kept": kept}))
         else:
             rest = f"; {kept:,} were there already, and are kept" if kept else ""
-            click.echo(f"{shown}: wrote {written:,} pictures in {click.format_filename(out)}{rest}.")
+            click.echo(f"{shown}: wrote {written:,} images in {click.format_filename(out)}{rest}.")

@@ -33,7 +33,7 @@ def command(sources: tuple[str, ...], out: Path, as_json: bool, **settings: Any)
     Run the same command again to resume. Your images, and labels that OUT holds already, are never changed.
     """
     import lmsdet
-    from lmsdet.data.tree import CONTACT_SHEET
+    from lmsdet.core.images import CONTACT_SHEET
 
     dataset = lmsdet.label(sources, out=out, **{key: value for key, value in settings.items() if value is not None})
     images = {split: len(samples) for split, samples in dataset.splits.items()}

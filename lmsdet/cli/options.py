@@ -21,7 +21,7 @@ every = click.option("--every", type=click.IntRange(1, 10**9), metavar="N", help
 fps = click.option(
     "--fps", type=click.FloatRange(0, 1000, min_open=True), help="Take this many frames a second, instead of --every."
 )
-batch_size = click.option("--batch-size", type=click.IntRange(2), help="[default: 16; 8 for a small set]")
+batch_size = click.option("--batch-size", type=click.IntRange(2), help="[default: 16; 8 for a small dataset]")
 mixed_precision = click.option(
     "--mixed-precision/--no-mixed-precision",
     default=None,

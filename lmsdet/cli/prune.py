@@ -16,7 +16,7 @@ from lmsdet.cli.data_options import Read, dataset_options
 @click.argument("data", nargs=-1, required=True)
 @options.run_folder
 @click.option("--max-drop", type=float, default=0.01, help="The validation mAP that may be lost; 0.01 is one point.")
-@click.option("--ratio", type=float, help="Drop this share of every layer in a round.  [default: layers by trial]")
+@click.option("--ratio", type=float, help="Drop this share of every layer in a round.  [default: layers by evaluation]")
 @click.option("--max-rounds", type=click.IntRange(1), default=6)
 @click.option("--epochs", type=click.IntRange(1), default=5, help="Of fine-tuning in each round.")
 @click.option("--minutes", type=options.POSITIVE, help="Of fine-tuning in each round, instead of --epochs.")

@@ -16,7 +16,7 @@ from lmsdet.core.sizes import SizeLike, as_size
 SHARE = click.FloatRange(0, 1)
 
 
-@click.command(short_help="Train a model on labelled pictures.")
+@click.command(short_help="Train a model on labelled images.")
 @click.argument("data", nargs=-1, required=True)
 @click.option("--model", default="lms-fast", help="A zoo name, a .keras file or an architecture.")
 @options.run_folder
@@ -42,15 +42,15 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--backbone-rate", type=float, help="Of the backbone.  [default: by architecture and set]")
 @click.option("--freeze", type=click.Choice(["nothing", "first", "backbone"]), help="[default: first]")
 @click.option("--backbone-statistics/--no-backbone-statistics", default=None, help="Whether its batch norms learn.")
-@click.option("--balance", is_flag=True, help="Show pictures of rare classes more often.")
+@click.option("--balance", is_flag=True, help="Show images of rare classes more often.")
 @click.option(
     "--zoom", type=click.FloatRange(0.05, 20), nargs=2, default=(0.6, 1.7), metavar="LEAST MOST",
-    help="How far pictures are shrunk and enlarged. Lower it to learn smaller objects than the set has.",
+    help="How far images are shrunk and enlarged. Lower it to learn smaller objects than the dataset has.",
 )  # fmt: skip
-@click.option("--mosaic", type=SHARE, default=0.0, help="The share of pictures that are four in one.")
-@click.option("--patch", type=SHARE, default=0.0, help="The share of pictures cut as the papers' patches.")
-@click.option("--flip", type=SHARE, default=0.5, help="The share of pictures mirrored; 0 where left and right differ.")
-@click.option("--night", type=SHARE, default=0.0, help="The share of pictures made dark and noisy.")
+@click.option("--mosaic", type=SHARE, default=0.0, help="The share of images that are four in one.")
+@click.option("--patch", type=SHARE, default=0.0, help="The share of images cut as the papers' patches.")
+@click.option("--flip", type=SHARE, default=0.5, help="The share of images mirrored; 0 where left and right differ.")
+@click.option("--night", type=SHARE, default=0.0, help="The share of images made dark and noisy.")
 @click.option(
     "--keep-shape/--no-keep-shape", default=None,
     help="Crop images to the input's shape instead of squeezing them.  [default: but for VGG on wide images]",
@@ -73,14 +73,13 @@ def command(
     objective: str | None, greyscale: bool | None, tile: bool | None, mixed_precision: bool | None,
     team: tuple[str, int, int] | None, read: Read, as_json: bool, **settings: Any,
 ) -> None:  # fmt: skip
-    """Train on the labelled pictures in DATA, and keep the best model as OUT/best.keras.
+    """Train on the labelled images in DATA, and keep the best model as OUT/best.keras.
 
     Run the same command again to resume.
     """
     options.use_onednn()
     import lmsdet
-    from lmsdet.api.models import is_name
-    from lmsdet.core.cards import zoo_names
+    from lmsdet.api.resolver import NAMES, Kind, resolve
 
     dataset = read(*data)
     train_data, val_data = dataset["train"], dataset["val"]
@@ -92,9 +91,10 @@ def command(
     from lmsdet.training.validation import MONITOR, best_epoch
 
     keras.utils.set_random_seed(settings["seed"])
-    if weights and not is_name(model):
+    kind = resolve(model).kind
+    if weights and kind not in NAMES:
         raise click.UsageError("--weights goes with a name; a .keras file brings its own.")
-    if not is_name(model) or weights == "zoo" or (weights is None and model.lower() in zoo_names()):
+    if kind not in NAMES or weights == "zoo" or (weights is None and kind is Kind.ZOO_NAME):
         start = lmsdet.load(model)
     else:
         start = lmsdet.zoo.build(model, dataset.classes, pretrained=weights != "random")
@@ -127,7 +127,7 @@ def command(
 
 
 def _say_what_is_dropped(known: Sequence[str], wanted: Sequence[str]) -> None:
-    from lmsdet.data.class_names import match_names
+    from lmsdet.core.class_names import match_names
 
     if dropped := [name for name in known if name not in match_names([name], wanted)]:
         some = ", ".join(dropped[:3]) + (f" and {len(dropped) - 3} more" if len(dropped) > 3 else "")

@@ -1,1 +1,1 @@
-"""Boxes, anchors, specs and pictures: what every other part shares. Needs no Keras."""
+"""Boxes, anchors, specs and images: what every other part shares. Needs no Keras."""

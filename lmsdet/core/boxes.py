@@ -12,7 +12,7 @@ Tensor = Any  # a NumPy array, or a tensor of the Keras back end
 
 CENTRE_VARIANCE = 0.1  # SSD's two variances, which the stock TFLite post-processing op expects
 SIZE_VARIANCE = 0.2
-MAX_LOG_SIZE = 6.0  # 400 anchors wide is past any picture, and keeps exp() finite
+MAX_LOG_SIZE = 6.0  # 400 anchors wide is past any image, and keeps exp() finite
 TINY = 1e-9
 
 
@@ -68,5 +68,5 @@ def decode(offsets: Tensor, anchors: Tensor, xp: Any = np) -> Tensor:
 
 
 def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
-    """Boxes (N, 4) cut to a picture of this size."""
+    """Boxes (N, 4) cut to an image of this size."""
     return np.minimum(np.maximum(boxes, 0), np.array([width, height, width, height], boxes.dtype))

@@ -33,6 +33,11 @@ class Card:
         return self.facts.get("precision", "int8")
 
 
+def is_name(model: object) -> bool:
+    """A zoo's or an architecture's name, as against a path or a model."""
+    return isinstance(model, str) and Path(model).name == model and "." not in model
+
+
 def zoo_names() -> list[str]:
     return sorted(card.parent.name for card in ZOO.glob("*/card.json"))
 

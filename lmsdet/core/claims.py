@@ -29,8 +29,15 @@ def claiming(folder: Path) -> Iterator[None]:
 
 
 def check_same_run(folder: Path, stored: dict[str, Any], settings: dict[str, Any]) -> None:
-    if changed := [key for key, value in stored.items() if settings.get(key) != value]:
+    """A setting that was added after the run began is not compared."""
+    if changed := [key for key, value in stored.items() if not _agrees(value, settings.get(key))]:
         raise LmsdetError(
             f"{folder} holds a run that differs in: {', '.join(changed)}. "
             "Repeat that run's command to resume it, or choose another folder."
         )
+
+
+def _agrees(stored: Any, given: Any) -> bool:
+    if isinstance(stored, dict) and isinstance(given, dict):
+        return all(_agrees(value, given.get(key)) for key, value in stored.items())
+    return bool(stored == given)

@@ -1,4 +1,4 @@
-"""`Detections`: what was found in one picture."""
+"""`Detections`: what was found in one image."""
 
 import io
 import json
@@ -14,8 +14,9 @@ from PIL import Image
 
 from lmsdet.core.drawing import draw_boxes
 from lmsdet.core.errors import ImageError
-from lmsdet.core.files import StrPath, replacing
-from lmsdet.core.images import ImageLike, as_picture, is_picture, write_image
+from lmsdet.core.files import StrPath
+from lmsdet.core.images import ImageLike, as_image, write_drawing
+from lmsdet.core.writing import any_file, write_file
 
 NOTEBOOK_SIDE = 1024
 
@@ -30,9 +31,10 @@ class Detection(NamedTuple):
 class Detections:
     """Best first. Index it with a mask, a slice or positions: `found[found.names == "person"]`.
 
-    `boxes` is (N, 4) float x1, y1, x2, y2 in pixels of the picture as given; `labels` index `classes`.
+    `boxes` is (N, 4) float x1, y1, x2, y2 in pixels of the image as given; `labels` index `classes`.
     N may be 0. `image` is the path or array that was searched, kept for `plot`, and `size` its (width, height).
     Results of `Detector.stream` name their `source`, and those of a video their `frame` from 0 and `time` in seconds.
+    With tracking, `ids` (N,) numbers the objects from 1.
     """
 
     boxes: np.ndarray
@@ -44,6 +46,7 @@ class Detections:
     source: str | None = None
     frame: int | None = None
     time: float | None = None
+    ids: np.ndarray | None = None
 
     @property
     def names(self) -> np.ndarray:
@@ -58,7 +61,7 @@ class Detections:
     @property
     def normalised(self) -> np.ndarray:
         """`boxes` as fractions of the image's width and height."""
-        size = self.size or as_picture(self._image(None)).size
+        size = self.size or as_image(self._image(None)).size
         return self.boxes / np.array(size * 2, np.float32)
 
     def counts(self) -> dict[str, int]:
@@ -67,7 +70,7 @@ class Detections:
 
     def crops(self, image: ImageLike | None = None) -> list[np.ndarray]:
         """A copy of the RGB pixels in each box."""
-        pixels = as_picture(self._image(image)).pixels
+        pixels = as_image(self._image(image)).pixels
         corners = np.hstack([np.floor(self.boxes[:, :2]), np.ceil(self.boxes[:, 2:])]).clip(0).astype(int)
         return [pixels[y1:y2, x1:x2].copy() for x1, y1, x2, y2 in corners]
 
@@ -76,7 +79,8 @@ class Detections:
 
     def __getitem__(self, index: Any) -> Detections:
         rows = np.atleast_1d(np.arange(len(self))[index])
-        return replace(self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows])
+        ids = None if self.ids is None else self.ids[rows]
+        return replace(self, boxes=self.boxes[rows], scores=self.scores[rows], labels=self.labels[rows], ids=ids)
 
     def __iter__(self) -> Iterator[Detection]:
         return map(Detection, self.names, self.scores.tolist(), map(tuple, self.boxes.tolist()), strict=False)
@@ -85,35 +89,38 @@ class Detections:
         return f"Detections({', '.join(f'{name} {score:.2f}' for name, score, _ in self)})"
 
     def to_list(self) -> list[dict[str, Any]]:
-        """Ready for JSON: a `name`, `score` and `box` for each."""
-        return [
+        """Ready for JSON: a `name`, `score` and `box` for each, and with tracking an `id`."""
+        rows: list[dict[str, Any]] = [
             {"name": name, "score": round(score, 4), "box": [round(v, 1) for v in box]} for name, score, box in self
         ]
+        if self.ids is not None:
+            for row, number in zip(rows, self.ids.tolist(), strict=True):
+                row["id"] = number
+        return rows
 
     def plot(self, image: ImageLike | None = None) -> Image.Image:
-        """A copy of the picture with the boxes drawn. A notebook shows it; elsewhere `.save()` or `.show()` it."""
+        """A copy of the image with the boxes drawn. A notebook shows it; elsewhere `.save()` or `.show()` it."""
         captions = [f"{name} {score:.2f}" for name, score, _ in self]
-        return draw_boxes(as_picture(self._image(image)).pixels, self.boxes, self.labels, captions)
+        if self.ids is not None:
+            captions = [f"#{number} {caption}" for number, caption in zip(self.ids, captions, strict=True)]
+        return draw_boxes(as_image(self._image(image)).pixels, self.boxes, self.labels, captions)
 
     def save(self, path: StrPath, image: ImageLike | None = None) -> None:
         """Write `plot` to an image file, or `to_list` to a `.json` file."""
-        path, searched = Path(path), self.image if image is None else image
-        if path.suffix.lower() == ".json":
-            with replacing(path) as scratch:
-                scratch.write_text(json.dumps(self.to_list()), encoding="utf-8")
-            return
-        if not is_picture(path):
-            raise ImageError(f"{path} must end in .json, or in an image's suffix such as .jpg or .png.")
-        if isinstance(searched, str | os.PathLike) and path.exists() and path.samefile(searched):
-            raise ImageError(f"{path} is the image that was searched. Choose another name.")
-        write_image(path, np.asarray(self.plot(image)))
+        if Path(path).suffix.lower() == ".json":
+            write_file(path, json.dumps(self.to_list()), any_file)
+        else:
+            inputs = [each for each in (image, self.image) if isinstance(each, str | os.PathLike)]
+            write_drawing(path, self.plot(image), any_file, inputs)
 
     def to_supervision(self) -> Any:
         """As a `supervision.Detections`, for that library's annotators, trackers and zones."""
         import supervision
 
         names: dict[str, Any] = {"class_name": self.names.astype(str)}
-        return supervision.Detections(xyxy=self.boxes, confidence=self.scores, class_id=self.labels, data=names)
+        return supervision.Detections(
+            xyxy=self.boxes, confidence=self.scores, class_id=self.labels, tracker_id=self.ids, data=names
+        )
 
     def _image(self, given: ImageLike | None) -> ImageLike:
         image = self.image if given is None else given

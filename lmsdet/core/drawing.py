@@ -1,7 +1,9 @@
-"""Boxes and captions on a picture."""
+"""Boxes and captions on an image."""
 
 import colorsys
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -17,13 +19,20 @@ def class_colour(label: int) -> tuple[int, ...]:
     return tuple(round(255 * v) for v in colorsys.hsv_to_rgb((0.13 + label * GOLDEN) % 1, 0.65, 1))
 
 
+@lru_cache(maxsize=8)
+def default_font(size: int) -> Any:
+    from PIL import ImageFont
+
+    return ImageFont.load_default(size)
+
+
 def draw_boxes(pixels: np.ndarray, boxes: np.ndarray, labels: np.ndarray, captions: Sequence[str]) -> Image.Image:
     """A copy of `pixels` with each box in its label's colour; earlier boxes lie on top. A caption may be empty."""
-    from PIL import ImageDraw, ImageFont
+    from PIL import ImageDraw
 
     image = Image.fromarray(pixels)
     draw, side = ImageDraw.Draw(image), max(image.size)
-    font = ImageFont.load_default(max(11, side // 55))
+    font = default_font(max(11, side // 55))
     rows = list(zip(boxes.tolist(), map(class_colour, labels.tolist()), captions, strict=True))[::-1]
     for box, colour, _ in rows:
         draw.rectangle(box, outline=colour, width=max(2, side // 400))

@@ -6,11 +6,11 @@ class LmsdetError(Exception):
 
 
 class ImageError(LmsdetError):
-    """A picture is missing, damaged or not a picture."""
+    """An image is missing, damaged or not an image."""
 
 
 class DatasetError(LmsdetError):
-    """A label set can't be read or used."""
+    """A dataset can't be read or used."""
 
 
 class ModelError(LmsdetError):
@@ -19,3 +19,7 @@ class ModelError(LmsdetError):
 
 class TrainingError(LmsdetError):
     """A training run can't start or go on."""
+
+
+class OutputError(LmsdetError):
+    """A file can't be written, or another is in its way."""

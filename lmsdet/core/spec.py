@@ -7,10 +7,10 @@ from typing import Any
 
 from lmsdet.core.anchors import Level, resized_levels
 from lmsdet.core.errors import ModelError
+from lmsdet.core.migrations import migrated, stamped
 from lmsdet.core.sizes import Size, check_size
 
-FORMAT = 2
-ADDED_IN_FORMAT_2 = {"keep_shape": False, "branches": 1, "metadata": {}}  # as they are for a file of format 1
+LATER_FIELDS = ("keep_shape", "branches", "metadata")  # than format 1
 OBJECTIVES = ("aligned", "multibox")
 FIXED_SIZE = ("ssd300", "fused-ssd")  # their last maps are convolved without padding
 MAX_CLASSES = 2000
@@ -20,9 +20,15 @@ MAX_BRANCHES = 8
 
 @dataclass(frozen=True)
 class Metadata:
-    """How to use a model, as against what it is. `score` is the threshold with the best F1 on validation data."""
+    """How to use a model, as against what it is.
+
+    `score` is the confidence threshold with the best F1 on validation data, and `validation` has the figures on that
+    data. `watch` holds defaults for the settings of `lmsdet.watch`.
+    """
 
     score: float | None = None
+    validation: Mapping[str, float] = field(default_factory=dict)
+    watch: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,8 @@ class ModelSpec:
     """Every saved or exported model carries its spec as JSON.
 
     `size` is the input's (width, height). `anchors` and `widths` (kernels by layer name) may be left
-    empty: building the network fills them in. `tile` is the (width, height) of the picture's window that
-    the model learnt on, or None if it learnt on whole pictures. With `keep_shape`, detection spends the pixels of
+    empty: building the network fills them in. `tile` is the (width, height) of the image's window that
+    the model learnt on, or None if it learnt on whole images. With `keep_shape`, detection spends the pixels of
     `size` in each image's own aspect ratio; without, it stretches the image to `size`. Each of
     `branches` has heads of its own on the one backbone; a second is added to learn more classes.
     """
@@ -48,7 +54,7 @@ class ModelSpec:
     pruning_round: int = 0
     keep_shape: bool = True
     branches: int = 1
-    metadata: Metadata = field(default=Metadata(), compare=False)
+    metadata: Metadata = field(default_factory=Metadata, compare=False)
 
     def __post_init__(self) -> None:
         names = self.classes
@@ -80,24 +86,20 @@ class ModelSpec:
         return self.anchors if size == self.size else resized_levels(self.anchors, size)
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        return json.dumps(stamped("spec", asdict(self)))
 
     def network_json(self) -> str:
         """The fields of format 1 alone, so that a stored fingerprint of them holds in every later format."""
-        fields = {key: value for key, value in asdict(self).items() if key not in ADDED_IN_FORMAT_2}
+        fields = {key: value for key, value in asdict(self).items() if key not in LATER_FIELDS}
         return json.dumps({"format": 1, **fields})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> ModelSpec:
         """Raises ValueError, KeyError or TypeError if `text` is no spec."""
-        fields = {key: _as_tuples(value) for key, value in dict(json.loads(text)).items()}
-        version = fields.pop("format")
-        if version > FORMAT:
-            raise ModelError(f"It has format {version}, and this lmsdet reads up to {FORMAT}. Upgrade lmsdet.")
-        if version == 1:
-            fields |= ADDED_IN_FORMAT_2
+        stored = migrated("spec", json.loads(text))
+        fields = {key: _as_tuples(value) for key, value in stored.items()}
         fields["anchors"] = tuple(Level(*level) for level in fields["anchors"])
-        fields["metadata"] = Metadata(**fields["metadata"])
+        fields["metadata"] = Metadata(**fields.get("metadata", {}))
         return cls(**fields)
 
 

@@ -1,4 +1,4 @@
-"""Label sets: reading, checking and writing them, and augmenting their pictures. Needs no Keras."""
+"""Datasets: reading, checking and writing them, and augmenting their images. Needs no Keras."""
 
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.data.problems import Problem

@@ -1,4 +1,4 @@
-"""Training pictures: every change of geometry is one window on the photo, and so one warp."""
+"""Training images: every change of geometry is one window on the photo, and so one warp."""
 
 import math
 import os
@@ -23,20 +23,22 @@ TILE_SHARE = 0.8  # of a tiling model's views; it searches the whole frame too
 TILES_ON_OBJECTS = 0.7
 NIGHT_GAIN = (0.15, 0.7)
 NIGHT_NOISE = 5  # the greatest deviation, in levels out of 255
-NIGHT_GREY = 0.4  # the share of night pictures that lose their colour
+NIGHT_GREY = 0.4  # the share of night images that lose their colour
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """`flip`, `patch`, `mosaic`, `colour` and `night` are the shares of pictures that get each."""
+    """`flip`, `patch`, `mosaic`, `colour` and `night` are the shares of images that get each."""
 
-    zoom: tuple[float, float] = (0.6, 1.7)  # for the pictures that get no patch; drawn evenly on a log scale
+    zoom: tuple[float, float] = (0.6, 1.7)  # for the images that get no patch; drawn evenly on a log scale
     stretch: float = 1.2  # the most that zoom changes the aspect ratio by
     flip: float = 0.5
     patch: float = 0.0  # the papers' minimum-overlap and random patches
-    mosaic: float = 0.0  # four pictures in one
+    mosaic: float = 0.0  # four images in one
     colour: float = 0.8
-    keep_shape: bool | None = None  # zoom's window has the input's shape, so nothing is squeezed; None suits the set
+    keep_shape: bool | None = (
+        None  # zoom's window has the input's shape, so nothing is squeezed; None suits the dataset
+    )
     night: float = 0.0  # dimmed and noisy, and some without colour
 
 
@@ -133,7 +135,7 @@ class Augmenter:
         self.recolour = _colour_changes(settings.colour, int(rng.integers(2**31)))
 
     def __call__(self, sample: Sample, others: Sequence[Sample]) -> View:
-        """A view of `sample`; a mosaic takes its other three pictures from `others`."""
+        """A view of `sample`; a mosaic takes its other three images from `others`."""
         if self.rng.random() < self.settings.mosaic:
             view = self._mosaic([sample, *(others[i] for i in self.rng.integers(len(others), size=3))])
         else:

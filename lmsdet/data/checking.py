@@ -1,4 +1,4 @@
-"""A set's health: what it holds, and what would spoil training or scores."""
+"""A dataset's health: what it holds, and what would spoil training or scores."""
 
 import shlex
 from collections import defaultdict
@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from lmsdet.core.class_names import loosely
 from lmsdet.core.errors import ImageError
 from lmsdet.core.threads import ahead, core_count
-from lmsdet.data.class_names import loosely
-from lmsdet.data.copies import group_copies
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.data.problems import Problem, list_problems, printable
+from lmsdet.data.splits import group_copies
 from lmsdet.data.table import Table, percent
 
 SMALLEST = 8  # input pixels: a smaller box lies within one cell of a stride-8 feature map
 PERCENTILES = (10, 50, 90)
 MOSTLY_SMALL = 0.1  # the share of such boxes from which the summary gives advice
 LEAKS_SHOWN = 10
+JSON_NAMES = {"images": "pictures", "similar_names": "twins"}  # which programs read
 
 
 @dataclass(frozen=True)
 class ClassFacts:
-    """A box's side is the root of its area. `sides` holds their `PERCENTILES`, in the pictures' own pixels."""
+    """A box's side is the root of its area. `sides` holds their `PERCENTILES`, in the images' own pixels."""
 
     boxes: dict[str, int]  # by split
     difficult: int
@@ -36,21 +37,22 @@ class ClassFacts:
 
 @dataclass(frozen=True)
 class Findings:
-    """Print it for the summary. Each of `leaks` is one picture's copies, by split."""
+    """Print it for the summary. Each of `leaks` is one image's copies, by split."""
 
     size: tuple[int, int]
-    pictures: dict[str, int]
+    images: dict[str, int]
     empty: dict[str, int]
     classes: dict[str, ClassFacts]
     total: ClassFacts
     regions: int
-    twins: list[list[str]]
+    similar_names: list[list[str]]
     leaks: list[dict[str, list[Path]]]
     problems: list[Problem]
 
     def to_dict(self) -> dict[str, Any]:
         """Ready for JSON."""
-        return vars(self) | {
+        fields = {JSON_NAMES.get(name, name): value for name, value in vars(self).items()}
+        return fields | {
             "classes": {name: vars(facts) for name, facts in self.classes.items()},
             "total": vars(self.total),
             "leaks": [{split: list(map(str, paths)) for split, paths in leak.items()} for leak in self.leaks],
@@ -63,32 +65,32 @@ class Findings:
     def _parts(self) -> Iterator[Table | str]:
         if self.problems:
             yield f"Problems ({len(self.problems):,})\n{list_problems(self.problems, len(self.problems))}"
-        rows = [[split, f"{count:,}", f"{self.empty[split]:,}"] for split, count in self.pictures.items()]
-        yield Table("Pictures", ["split", "pictures", "with no box"], rows)
+        rows = [[split, f"{count:,}", f"{self.empty[split]:,}"] for split, count in self.images.items()]
+        yield Table("Images", ["split", "images", "with no box"], rows)
         size = "x".join(map(str, self.size))
         yield Table(
             f"Boxes (sides in pixels at the 10th, 50th and 90th percentile; too small is under {SMALLEST} at {size})",
-            ["class", *self.pictures, "difficult", "sides", "too small, %"],
+            ["class", *self.images, "difficult", "sides", "too small, %"],
             [[name, *_cells(facts)] for name, facts in [*self.classes.items(), ("(all)", self.total)]],
         )
         if self.regions:
             yield f"Ignored regions, such as crowds and DontCare areas: {self.regions:,}."
         if (self.total.too_small or 0) >= MOSTLY_SMALL:
             yield f"{self.total.too_small:.0%} of the boxes are too small at {size}. Use --tile or a larger --size."
-        for first, *others in self.twins:
+        for first, *others in self.similar_names:
             merges = " ".join(shlex.join(["--rename", f"{other}={first}"]) for other in others)
-            yield f"Near-twin class names: {', '.join([first, *others])}. If they are one class: {merges}"
+            yield f"Near-duplicate class names: {', '.join([first, *others])}. If they are one class: {merges}"
         if self.leaks:
             lines = [" = ".join(f"{paths[0]} ({split})" for split, paths in leak.items()) for leak in self.leaks]
             shown = "\n".join(f"  {printable(line)}" for line in lines[:LEAKS_SHOWN])
             remedy = "--json lists all, and --drop-leaks leaves them out."
-            yield f"Pictures in more than one split, which flatter scores: {len(lines):,}. {remedy}\n{shown}"
-        if not (self.problems or self.twins or self.leaks):
+            yield f"Images in more than one split, which flatter scores: {len(lines):,}. {remedy}\n{shown}"
+        if not (self.problems or self.similar_names or self.leaks):
             yield "No problems found."
 
 
 def check_dataset(dataset: Dataset, size: tuple[int, int]) -> Findings:
-    """`size` is the model's input (width, height). Every picture is decoded, so that a damaged one is found now."""
+    """`size` is the model's input (width, height). Every image is decoded, so that a damaged one is found now."""
     samples = list(dataset)
     labels, difficult = (np.concatenate([getattr(s, name) for s in samples]) for name in ("labels", "difficult"))
     counts = [len(sample.boxes) for sample in samples]
@@ -105,18 +107,18 @@ def check_dataset(dataset: Dataset, size: tuple[int, int]) -> Findings:
             too_small=float(small[rows].mean()) if len(rows) else None,
         )
 
-    twins = defaultdict(list)
+    similar = defaultdict(list)
     for name in dataset.classes:
-        twins[loosely(name).removesuffix("s")].append(name)
+        similar[loosely(name).removesuffix("s")].append(name)
     damage = tqdm(ahead(_damage, samples, core_count()), "Decoding", len(samples), delay=2, leave=False, disable=None)
     return Findings(
         size=size,
-        pictures={split: len(members) for split, members in dataset.splits.items()},
+        images={split: len(members) for split, members in dataset.splits.items()},
         empty={split: sum(not len(s.boxes) for s in members) for split, members in dataset.splits.items()},
         classes={name: facts(np.flatnonzero(labels == label)) for label, name in enumerate(dataset.classes)},
         total=facts(np.arange(len(labels))),
         regions=sum(len(sample.regions) for sample in samples),
-        twins=[names for names in twins.values() if len(names) > 1],
+        similar_names=[names for names in similar.values() if len(names) > 1],
         leaks=_leaks(dataset),
         problems=[*dataset.problems, *filter(None, damage)],
     )
@@ -126,7 +128,7 @@ def _damage(sample: Sample) -> Problem | None:
     try:
         sample.read(at_least=(1, 1))
     except ImageError as error:
-        return Problem.of_picture(sample.path, error)
+        return Problem.of_image(sample.path, error)
     return None
 
 

@@ -1,4 +1,4 @@
-"""Going on past a picture whose header is sound but whose body is not, which shows only when it is decoded."""
+"""Going on past an image whose header is sound but whose body is not, which shows only when it is decoded."""
 
 import functools
 import logging
@@ -9,7 +9,7 @@ from lmsdet.core.errors import ImageError
 
 
 def unless_damaged[Result](work: Callable[..., Result], *arguments: Any) -> Result | None:
-    """The result of `work`, or None if it met a picture that can't be read. Each such picture is reported once."""
+    """The result of `work`, or None if it met an image that can't be read. Each such image is reported once."""
     try:
         return work(*arguments)
     except ImageError as error:

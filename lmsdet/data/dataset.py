@@ -1,5 +1,6 @@
-"""`Dataset` and `Sample`: labelled pictures, whatever format they came from."""
+"""`Dataset` and `Sample`: labelled images, whatever format they came from."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -9,10 +10,10 @@ from typing import Any, overload
 
 import numpy as np
 
+from lmsdet.core.class_names import match_names
 from lmsdet.core.errors import DatasetError
-from lmsdet.core.images import AtLeast, Picture, read_image
+from lmsdet.core.images import AtLeast, LoadedImage, read_image
 from lmsdet.core.spec import as_classes
-from lmsdet.data.class_names import match_names
 from lmsdet.data.problems import Problem
 
 ANY_CLASS = -1  # the label of a region that hides objects of every class
@@ -23,9 +24,9 @@ _PER_BOX = ("boxes", "difficult", "area", "truncation", "occlusion")
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Sample:
-    """One picture of `size` (width, height). `boxes` is (N, 4) float32 x1, y1, x2, y2 in its pixels; N may be 0.
+    """One image of `size` (width, height). `boxes` is (N, 4) float32 x1, y1, x2, y2 in its pixels; N may be 0.
 
-    `labels` index the set's classes. `regions` (R, 4) are crowd and DontCare areas, which teach nothing.
+    `labels` index the dataset's classes. `regions` (R, 4) are crowd and DontCare areas, which teach nothing.
     The four fields from `region_labels` on are None where the format does not give them. `unknown` holds the labels
     of the classes that nobody looked for in this image: those of another dataset that it was joined to.
     """
@@ -36,7 +37,7 @@ class Sample:
     labels: np.ndarray
     difficult: np.ndarray
     regions: np.ndarray = field(default_factory=lambda: _NO_REGIONS)
-    exif: bool = True  # False where the labels were drawn on the picture as stored, not turned upright
+    exif: bool = True  # False where the labels were drawn on the image as stored, not turned upright
     region_labels: np.ndarray | None = None  # the class of each crowd, or ANY_CLASS
     area: np.ndarray | None = None  # COCO's, of each box's mask, in square pixels
     truncation: np.ndarray | None = None  # KITTI's, from 0 to 1
@@ -52,8 +53,8 @@ class Sample:
         whole = np.tile(np.array([0, 0, *self.size], np.float32), (len(self.unknown), 1))
         return np.concatenate([self.regions, whole]), np.concatenate([labels, self.unknown])
 
-    def read(self, at_least: AtLeast = None) -> Picture:
-        """The picture, turned as its labels are."""
+    def read(self, at_least: AtLeast = None) -> LoadedImage:
+        """The image, turned as its labels are."""
         return read_image(self.path, at_least, self.exif)
 
 
@@ -85,7 +86,7 @@ class Dataset:
     def __getitem__(self, key: Any) -> Sample | Dataset:
         if isinstance(key, str):
             if key not in self.splits:
-                raise DatasetError(f"This set has no split {key!r}. It has: {', '.join(self.splits)}.")
+                raise DatasetError(f"This dataset has no split {key!r}. It has: {', '.join(self.splits)}.")
             return Dataset(self.classes, {key: self.splits[key]}, self.problems)
         if isinstance(key, int | np.integer):
             return self._at(range(len(self))[key])[1]
@@ -101,12 +102,21 @@ class Dataset:
             place -= len(samples)
         raise IndexError(place)
 
+    def fingerprint(self) -> str:
+        """A short hash of the images' names and lengths, and of their boxes. It holds when the dataset moves."""
+        digest = hashlib.sha256()
+        for sample in self:
+            length = sample.path.stat().st_size if sample.path.exists() else 0
+            boxes = np.rint(sample.boxes).astype(int).tolist()
+            digest.update(repr((sample.path.name, length, boxes, sample.labels.tolist())).encode())
+        return digest.hexdigest()[:16]
+
     def __repr__(self) -> str:
         sizes = [f"{name}={len(samples)}" for name, samples in self.splits.items()]
         return f"Dataset({', '.join([*sizes, f'classes={self.classes}'])})"
 
     def __add__(self, other: Dataset) -> Dataset:
-        """Joined split by split. Classes of one name are one class; new names follow this set's.
+        """Joined split by split. Classes of one name are one class; new names follow this dataset's.
 
         A class that one of the two lacks is unknown in its images, not background.
         """
@@ -116,7 +126,10 @@ class Dataset:
         return Dataset(classes, splits, self.problems + other.problems)
 
     def with_classes(self, classes: Sequence[str]) -> Dataset:
-        """With labels that index `classes`. Those that this set lacks are unknown in it, and its others are dropped."""
+        """With labels that index `classes`.
+
+        Those that this dataset lacks are unknown in it, and its others are dropped.
+        """
         return self._relabelled(self.classes, tuple(classes))
 
     def rename(self, names: Mapping[str, str]) -> Dataset:
@@ -126,7 +139,7 @@ class Dataset:
         return self._relabelled(renamed, tuple(dict.fromkeys(renamed)))
 
     def pick(self, classes: Iterable[str]) -> Dataset:
-        """With only these classes, in this order. Every picture stays, and other objects become background."""
+        """With only these classes, in this order. Every image stays, and other objects become background."""
         picked = dict.fromkeys(self.classes[place] for place in self._places(as_classes(classes)))
         return self._relabelled(self.classes, tuple(picked))
 
@@ -134,7 +147,7 @@ class Dataset:
         names = list(names)
         places = match_names(names, self.classes)
         if unknown := [repr(name) for name in names if name not in places]:
-            raise DatasetError(f"This set has no class {', '.join(unknown)}. It has: {', '.join(self.classes)}.")
+            raise DatasetError(f"This dataset has no class {', '.join(unknown)}. It has: {', '.join(self.classes)}.")
         return [places[name] for name in names]
 
     def _relabelled(self, names: Sequence[str], classes: tuple[str, ...]) -> Dataset:

@@ -13,7 +13,7 @@ class Problem(NamedTuple):
     cause: str
 
     @classmethod
-    def of_picture(cls, path: Path, error: Exception) -> Problem:
+    def of_image(cls, path: Path, error: Exception) -> Problem:
         return cls(path, None, str(error).removeprefix(f"{path} "))
 
     def __str__(self) -> str:

@@ -21,34 +21,34 @@ from lmsdet.data.dataset import Dataset
 from lmsdet.exporters.graph import probabilities
 from lmsdet.networks.forward import forward
 from lmsdet.runtime.decoder import class_scores
-from lmsdet.runtime.tiling import tile_for, tile_windows
+from lmsdet.runtime.windows import tile_for, tile_windows
 
 Range = tuple[float, float]
 
-PICTURES = 64
+IMAGES = 64
 BINS = 1024
 LEVELS = 255
 FACTORS = np.geomspace(1, 0.02, 60)  # of the extremes, tried as limits
-LEADING_ANCHORS = 50  # a picture's best anchors, whose offsets must fit the output's range
+LEADING_ANCHORS = 50  # an image's best anchors, whose offsets must fit the output's range
 SIGMOID_RANGE = (-6.0, 4.0)  # logits: scores from 0.002 to 0.98
 # These move values about without changing them, so their output has their input's range.
 MOVERS = (layers.ZeroPadding2D, layers.Cropping2D, layers.UpSampling2D, layers.MaxPooling2D, layers.Reshape)
 
 
-def calibration_pictures(spec: ModelSpec, dataset: Dataset, count: int = PICTURES) -> list[np.ndarray]:
-    """Inputs as detection will see them, from a seeded draw of the set: tiles too, if the model uses them."""
-    samples, rng, pictures = list(dataset), np.random.default_rng(0), []
+def calibration_images(spec: ModelSpec, dataset: Dataset, count: int = IMAGES) -> list[np.ndarray]:
+    """Inputs as detection will see them, from a seeded draw of the dataset: tiles too, if the model uses them."""
+    samples, rng, images = list(dataset), np.random.default_rng(0), []
     for index in rng.permutation(len(samples))[:count]:
-        if not (picture := unless_damaged(samples[index].read, None if spec.tile else spec.size)):
+        if not (image := unless_damaged(samples[index].read, None if spec.tile else spec.size)):
             continue
-        pixels, frame = picture
+        pixels, frame = image
         if spec.tile:
             x1, y1, x2, y2 = rng.choice([(0, 0, *frame), *tile_windows(frame, tile_for(spec.tile, spec.size, frame))])
             pixels = pixels[y1:y2, x1:x2]
-        pictures.append(to_input(pixels, spec.size, spec.greyscale))
-    if not pictures:
-        raise DatasetError("None of the pictures to calibrate on can be read. Give others.")
-    return pictures
+        images.append(to_input(pixels, spec.size, spec.greyscale))
+    if not images:
+        raise DatasetError("None of the images to calibrate on can be read. Give others.")
+    return images
 
 
 def range_owners(model: keras.Model) -> dict[str, str]:
@@ -65,7 +65,7 @@ def range_owners(model: keras.Model) -> dict[str, str]:
     return owners
 
 
-def choose_ranges(model: keras.Model, pictures: Sequence[np.ndarray]) -> dict[str, Range]:
+def choose_ranges(model: keras.Model, images: Sequence[np.ndarray]) -> dict[str, Range]:
     """The (low, high) of each quantised output, by layer name."""
     owners, background = range_owners(model), model.spec.background
     names = sorted(set(owners.values()))
@@ -85,15 +85,15 @@ def choose_ranges(model: keras.Model, pictures: Sequence[np.ndarray]) -> dict[st
         return values, tape.gradient(total, values)
 
     tallies, leading = {name: _Tally() for name in names}, []
-    for index in range(0, len(pictures), 2):  # oneDNN can take 100 times as long on one picture as on two
-        pair = np.stack([pictures[index], pictures[(index + 1) % len(pictures)]])
+    for index in range(0, len(images), 2):  # oneDNN can take 100 times as long on one image as on two
+        pair = np.stack([images[index], images[(index + 1) % len(images)]])
         values, gradients = probe(tf.constant(pair, tf.float32), tf.constant([0, index]))
         for name in names:
             tallies[name].add(values[name].numpy().ravel(), np.square(gradients[name].numpy().ravel()))
         best = class_scores(values["logits"].numpy(), background).max(-1).argsort()[:, -LEADING_ANCHORS:]
         leading.append(np.take_along_axis(values["offsets"].numpy(), best[..., None], 1))
     ranges = {name: tally.best_range() for name, tally in tallies.items()}
-    # The outputs must also hold objects that no calibration picture had: larger, or surer.
+    # The outputs must also hold objects that no calibration image had: larger, or surer.
     ranges["offsets"] = (1.25 * min(np.min(leading), -1), 1.25 * max(np.max(leading), 1))
     low, high = tallies["logits"].extremes()
     ranges["logits"] = (low, high) if background else (SIGMOID_RANGE[0], max(high, SIGMOID_RANGE[1]))

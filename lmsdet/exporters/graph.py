@@ -1,4 +1,4 @@
-"""A model as one frozen TensorFlow graph for one picture."""
+"""A model as one frozen TensorFlow graph for one image."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,7 @@ from lmsdet.core.images import LUMA
 from lmsdet.networks.forward import Hook, forward
 
 
-def picture_signature(model: keras.Model, any_size: bool = False) -> list[tf.TensorSpec]:
+def image_signature(model: keras.Model, any_size: bool = False) -> list[tf.TensorSpec]:
     width, height = (None, None) if any_size else model.spec.size
     return [tf.TensorSpec((1, height, width, 3), tf.float32, name="image")]
 
@@ -43,6 +43,6 @@ def probabilities(model: keras.Model, logits: Tensor) -> Tensor:
 
 
 def frozen(model: keras.Model, function: Callable[[Tensor], Any]) -> Any:
-    """`function` of a float picture (1, height, width, 3), traced, with the weights as constants."""
-    traced = tf.function(function, autograph=False).get_concrete_function(*picture_signature(model))
+    """`function` of a float image (1, height, width, 3), traced, with the weights as constants."""
+    traced = tf.function(function, autograph=False).get_concrete_function(*image_signature(model))
     return convert_variables_to_constants_v2(traced)

@@ -9,7 +9,7 @@ import tf2onnx
 
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import Tensor, decode
-from lmsdet.exporters.graph import picture_signature, probabilities, raw_outputs
+from lmsdet.exporters.graph import image_signature, probabilities, raw_outputs
 from lmsdet.runtime.engines import SPEC_KEY
 
 OPSET = 13  # the newest that TensorRT 8.2 reads, which is the last for a Jetson TX2
@@ -32,7 +32,7 @@ def to_onnx(model: keras.Model, decoded: bool) -> bytes:
 
     # Or it copies the graph, weights and all, before each of its passes: gigabytes for a VGG.
     os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
-    signature = picture_signature(model, any_size=model.spec.resizable and not decoded)
+    signature = image_signature(model, any_size=model.spec.resizable and not decoded)
     file, _ = tf2onnx.convert.from_function(tf.function(run, autograph=False), signature, OPSET)
     onnx.helper.set_model_props(file, {SPEC_KEY: model.spec.to_json()})
     return file.SerializeToString()

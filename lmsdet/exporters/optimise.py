@@ -1,4 +1,4 @@
-"""The parent's side of `twin.py`: hand over the model with its batch norms folded, and take back tuned weights."""
+"""The parent's side of `keras2_clone.py`: it hands over the folded model, and takes back tuned weights."""
 
 import importlib.util
 import json
@@ -15,10 +15,10 @@ from keras import layers
 
 from lmsdet.core.errors import ModelError
 from lmsdet.data.dataset import Dataset
-from lmsdet.exporters.calibration import Range, calibration_pictures
+from lmsdet.exporters.calibration import Range, calibration_images
 from lmsdet.networks.forward import folded_weights
 
-PICTURES = 512
+IMAGES = 512
 # The settings that give a layer its function. The rest of a Keras 3 config means nothing to `tf_keras`.
 SETTINGS = ("filters", "kernel_size", "strides", "padding", "dilation_rate", "pool_size", "size", "cropping",
             "max_value", "axis", "target_shape", "scale", "offset")  # fmt: skip
@@ -37,8 +37,8 @@ def tuned_for_int8(model: keras.Model, data: Dataset, ranges: Mapping[str, Range
         folder = Path(scratch)
         (folder / "job.json").write_text(json.dumps(job))
         np.savez(folder / "weights.npz", allow_pickle=False, **weights)
-        np.save(folder / "pictures.npy", np.stack(calibration_pictures(model.spec, data, PICTURES)))
-        command = [sys.executable, "-P", str(Path(__file__).with_name("twin.py")), scratch]
+        np.save(folder / "images.npy", np.stack(calibration_images(model.spec, data, IMAGES)))
+        command = [sys.executable, "-P", str(Path(__file__).with_name("keras2_clone.py")), scratch]
         child = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
         if child.returncode:
             raise ModelError(f"Fine-tuning with tensorflow-model-optimization failed:\n{child.stderr[-1500:]}")

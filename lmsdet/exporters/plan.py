@@ -1,13 +1,13 @@
-"""`Plan`: which file an export writes, checked before any work is done."""
+"""`ExportPlan`: which file an export writes, checked before any work is done."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lmsdet.core.errors import ModelError
-from lmsdet.core.spec import ModelSpec
 from lmsdet.data.dataset import Dataset
+from lmsdet.data.reading import DatasetLike, as_dataset
+from lmsdet.exporters import tftrt
 from lmsdet.runtime.engines import SPEC_FILE
 
 SUFFIXES = {
@@ -18,13 +18,11 @@ SUFFIXES = {
     "tftrt": (),
 }
 STOCK_OP_TARGETS = ("frigate", "mediapipe")
-STEPS = 200
-
-log = logging.getLogger("lmsdet")
+MAX_DROP = 0.1
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExportPlan:
     path: Path
     target: str | None
     int8: bool
@@ -33,6 +31,10 @@ class Plan:
     qat: bool
     sparsity: float
     steps: int | None
+    max_drop: float
+    scored: Dataset | None  # to measure mAP on
+    must_score: bool  # or else images of other classes calibrate, and give no mAP
+    shipped: Path | None = None  # the int8 file to start from
 
     def __post_init__(self) -> None:
         if self.target not in SUFFIXES:
@@ -47,9 +49,9 @@ class Plan:
         if self.onnx and (self.int8 or self.float16):
             raise ModelError("ONNX files are float32. TensorRT makes them float16 on the device.")
         if not self.calibration and (self.calibration is not None or (self.int8 and not suffixes)):
-            raise ModelError("This export needs pictures to calibrate on, and has none.")
+            raise ModelError("This export needs images to calibrate on, and has none.")
         if (self.qat or self.sparsity) and not (suffixes and self.calibration):
-            raise ModelError("qat and sparsity are for an int8 .tflite file, with pictures to tune on.")
+            raise ModelError("qat and sparsity are for an int8 .tflite file, with images to tune on.")
         if not 0 <= self.sparsity < 1 or (self.steps is not None and self.steps < 1):
             raise ModelError("sparsity must be from 0 to below 1, and steps 1 or more.")
         if self.steps and not (self.qat or self.sparsity):
@@ -64,13 +66,7 @@ class Plan:
         return self.int8 or self.target in STOCK_OP_TARGETS
 
     @property
-    def takes_shipped_file(self) -> bool:
-        return self.quantised and self.calibration is None
-
-    @property
     def converts_here(self) -> bool:
-        from lmsdet.exporters import tftrt
-
         return tftrt.available()
 
     @property
@@ -83,54 +79,32 @@ class Plan:
             return "float32"
         return "int8" if self.quantised else "float16" if self.float16 else "float32"
 
-    def write(self, source: Any, spec: ModelSpec, path: Path) -> None:
-        """`source` is a Keras model, or the path of a shipped int8 file."""
-        if isinstance(source, Path):
-            content = source.read_bytes()
-        else:
-            from lmsdet.networks.forward import ON_TENSORFLOW
 
-            if not ON_TENSORFLOW:
-                raise ModelError(
-                    "Exporting needs TensorFlow. Save the model, and export it with KERAS_BACKEND=tensorflow."
-                )
-            if self.target == "tftrt":
-                return self._write_saved_model(source, path)
-            content = self._convert(source)
-        if self.target in STOCK_OP_TARGETS:
-            from lmsdet.exporters import mediapipe, stock_op
+def plan_export(
+    path: Path, int8: DatasetLike | bool | None, data: DatasetLike | None, shipped: Path | None, measure: bool,
+    **options: Any,
+) -> ExportPlan:  # fmt: skip
+    """From the arguments of `export`. `shipped` is the model's int8 file in the zoo, if it has one."""
+    if not measure and (data is not None or options["sparsity"]):
+        raise ModelError("data is for measuring mAP, and sparsity can cost much of it. Let it be measured.")
+    given = None if int8 is None or isinstance(int8, bool) else as_dataset(int8)
+    scored = given if data is None else as_dataset(data)
+    plan = ExportPlan(
+        path,
+        int8=int8 is True or given is not None,
+        calibration=None if given is None else _split(given, "train"),
+        scored=_split(scored, "val") if measure and scored else None,
+        must_score=data is not None,
+        **options,
+    )
+    if not plan.quantised or given is not None:
+        return plan
+    if not shipped:
+        raise ModelError(
+            "This export is int8, which needs images to calibrate on. Give them: int8=data, or --int8 DATA."
+        )
+    return replace(plan, shipped=shipped)
 
-            content = stock_op.with_stock_op(content, spec)
-            content = mediapipe.with_metadata(content, spec) if self.target == "mediapipe" else content
-        path.write_bytes(content)
 
-    def _convert(self, model: Any) -> bytes:
-        if self.onnx:
-            from lmsdet.exporters.onnx import to_onnx
-
-            return to_onnx(model, decoded=self.target == "jetson")
-        from lmsdet.exporters import calibration, optimise, tflite
-
-        if not self.calibration:
-            return tflite.to_float(model, self.float16)
-        steps = self.steps or STEPS
-        if self.sparsity:
-            from lmsdet.pruning.sparsity import sparse
-
-            log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", steps)
-            model = sparse(model, self.calibration, self.sparsity, steps)
-        log.info("Choosing int8 ranges.")
-        ranges = calibration.choose_ranges(model, calibration.calibration_pictures(model.spec, self.calibration))
-        if self.qat:
-            log.info("Fine-tuning for int8 in %d steps, which take minutes on a CPU.", steps)
-            model = optimise.tuned_for_int8(model, self.calibration, ranges, steps)
-        return tflite.to_int8(model, ranges)
-
-    def _write_saved_model(self, model: Any, folder: Path) -> None:
-        from lmsdet.exporters import calibration, saved_model, tftrt
-
-        pictures = calibration.calibration_pictures(model.spec, self.calibration) if self.calibration else []
-        plain = folder.with_name(f"{folder.name}.plain") if self.converts_here else folder
-        saved_model.write_saved_model(model, plain, pictures)
-        if self.converts_here:
-            tftrt.convert(plain, folder, self.trt_precision)
+def _split(dataset: Dataset, name: str) -> Dataset:
+    return dataset[name] if name in dataset.splits else dataset

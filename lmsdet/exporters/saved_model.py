@@ -12,18 +12,18 @@ from lmsdet.core.boxes import Tensor
 from lmsdet.core.files import opening_model
 from lmsdet.core.spec import ModelSpec
 from lmsdet.exporters import tftrt
-from lmsdet.exporters.graph import frozen, picture_signature, raw_outputs
+from lmsdet.exporters.graph import frozen, image_signature, raw_outputs
 from lmsdet.runtime.decoder import Outputs, Raw
 from lmsdet.runtime.engines import SPEC_FILE
 
 SCRIPT = Path(tftrt.EXTRAS, "tftrt.py")
 
 
-def write_saved_model(model: keras.Model, folder: Path, pictures: Sequence[np.ndarray] = ()) -> None:
-    """With the spec, the conversion script and any calibration `pictures` inside it."""
+def write_saved_model(model: keras.Model, folder: Path, images: Sequence[np.ndarray] = ()) -> None:
+    """With the spec, the conversion script and any calibration `images` inside it."""
     network = frozen(model, lambda image: raw_outputs(model, image))
 
-    @tf.function(input_signature=picture_signature(model), autograph=False)
+    @tf.function(input_signature=image_signature(model), autograph=False)
     def serve(image: Tensor) -> dict[str, Tensor]:
         return dict(zip(("offsets", "logits"), network(image), strict=True))
 
@@ -31,8 +31,8 @@ def write_saved_model(model: keras.Model, folder: Path, pictures: Sequence[np.nd
     (folder / tftrt.EXTRAS).mkdir()
     (folder / SPEC_FILE).write_text(model.spec.to_json())
     shutil.copyfile(tftrt.__file__, folder / SCRIPT)
-    if pictures:
-        np.save(folder / tftrt.EXTRAS / tftrt.PICTURES, np.stack(pictures))
+    if images:
+        np.save(folder / tftrt.EXTRAS / tftrt.IMAGES, np.stack(images))
 
 
 class SavedModelEngine:

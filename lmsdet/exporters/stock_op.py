@@ -1,22 +1,45 @@
 """An int8 file with TFLite's stock post-processing op added, which is what Frigate and MediaPipe read."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from ai_edge_litert.tools import flatbuffer_utils
 from flatbuffers import flexbuffers
 
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.boxes import CENTRE_VARIANCE, SIZE_VARIANCE
+from lmsdet.core.sizes import Size
 from lmsdet.core.spec import ModelSpec
 from lmsdet.runtime.decoder import NMS_IOU
+from lmsdet.runtime.litert import SPEC_TAG, spec_of, with_input_size
 
 OUTPUTS = ("location", "category", "score", "number of detections")  # MediaPipe's names, in the stock order
 MOST_DETECTIONS = 100
 LEAST_SCORE = 0.05  # the op's time grows with what passes this
 Y_FIRST = [1, 0, 3, 2]
 Op = schema.BuiltinOperator
+
+
+def at_size(content: bytes, size: Size) -> bytes:
+    """A plain int8 file whose own input is `size`, with every shape written out, as a host expects."""
+    spec = spec_of(content)
+    if size == spec.size:
+        return content
+    content = with_input_size(content, spec, size)
+    file = flatbuffer_utils.convert_bytearray_to_object(content)
+    graph = file.subgraphs[0]
+    plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=plain)
+    interpreter.resize_tensor_input(graph.inputs[0], [1, size[1], size[0], 3])
+    interpreter.allocate_tensors()
+    for details in interpreter.get_tensor_details():
+        if details["index"] < len(graph.tensors):
+            graph.tensors[details["index"]].shape = details["shape"]
+    file.description = SPEC_TAG + replace(spec, size=size, anchors=tuple(spec.levels_at(size))).to_json().encode()
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(file))
 
 
 def with_stock_op(content: bytes, spec: ModelSpec) -> bytes:

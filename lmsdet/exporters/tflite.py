@@ -43,9 +43,9 @@ def to_int8(model: keras.Model, ranges: Mapping[str, Range]) -> bytes:
 
     converter = _converter(model, quantised)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    # The converter insists on a picture, though `ranges` settle the activations.
-    picture = to_input(read_image(SAMPLE).pixels, model.spec.size)
-    converter.representative_dataset = lambda: [[picture[None].astype(np.float32) - GREY]]
+    # The converter insists on an image, though `ranges` settle the activations.
+    sample = to_input(read_image(SAMPLE).pixels, model.spec.size)
+    converter.representative_dataset = lambda: [[sample[None].astype(np.float32) - GREY]]
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type, converter.inference_output_type = tf.uint8, tf.int8
     return _converted(converter, model)

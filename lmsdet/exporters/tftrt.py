@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 EXTRAS = "assets.extra"
-PICTURES = "calibration.npy"
+IMAGES = "calibration.npy"
 PRECISIONS = ("FP32", "FP16", "INT8")
 
 
@@ -30,14 +30,14 @@ def convert(source: Path, target: Path, precision: str) -> None:
         settings = {"conversion_params": trt.TrtConversionParams(**settings)}
     converter = trt.TrtGraphConverterV2(input_saved_model_dir=str(source), **settings)
     if precision == "INT8":
-        pictures = np.load(str(source / EXTRAS / PICTURES))
-        converter.convert(calibration_input_fn=lambda: ((tf.constant(p[None], tf.float32),) for p in pictures))
+        images = np.load(str(source / EXTRAS / IMAGES))
+        converter.convert(calibration_input_fn=lambda: ((tf.constant(p[None], tf.float32),) for p in images))
     else:
         converter.convert()
     shape = tf.saved_model.load(str(source)).signatures["serving_default"].inputs[0].shape
     converter.build(input_fn=lambda: iter([(tf.zeros(shape),)]))
     converter.save(str(target))
-    shutil.copytree(str(source / EXTRAS), str(target / EXTRAS), ignore=shutil.ignore_patterns(PICTURES))
+    shutil.copytree(str(source / EXTRAS), str(target / EXTRAS), ignore=shutil.ignore_patterns(IMAGES))
 
 
 def main() -> None:
@@ -48,8 +48,8 @@ def main() -> None:
     given = parser.parse_args()
     if given.target.exists():
         parser.error(f"{given.target} exists. Choose a new folder.")
-    if given.precision == "INT8" and not (given.source / EXTRAS / PICTURES).exists():
-        parser.error(f"{given.source} holds no calibration pictures. Export it again with --int8 DATA.")
+    if given.precision == "INT8" and not (given.source / EXTRAS / IMAGES).exists():
+        parser.error(f"{given.source} holds no calibration images. Export it again with --int8 DATA.")
     if not tf.config.list_physical_devices("GPU"):
         parser.error("TensorFlow sees no GPU. Run this on the Jetson, with NVIDIA's own TensorFlow.")
     convert(given.source, given.target, given.precision)

@@ -6,10 +6,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from lmsdet.core.class_names import match_names
 from lmsdet.core.errors import DatasetError
-from lmsdet.core.files import replacing
-from lmsdet.data.class_names import match_names
-from lmsdet.data.label_text import coco_annotation
+from lmsdet.core.writing import any_file, write_file
+from lmsdet.data.formats.coco import coco_annotation
 from lmsdet.labelling.journal import Entry
 
 SPLITS = ("train", "val")
@@ -31,7 +31,7 @@ class Annotations:
                 self.content |= json.loads(self.path.read_bytes())
             self.names = {Path(image["file_name"]).name for image in self.content["images"]}
         except (ValueError, KeyError, TypeError) as error:
-            raise DatasetError(f"{self.path} is no longer COCO JSON. Mend it, or choose another folder.") from error
+            raise DatasetError(f"{self.path} is no longer COCO JSON. Fix it, or choose another folder.") from error
 
     def add(self, entries: Iterable[Entry], score: float) -> None:
         """Boxes under the confidence `score` become ignored regions. With no entry, the file is not touched."""
@@ -46,8 +46,7 @@ class Annotations:
                 more = {"iscrowd": int(confidence < score), "score": confidence}
                 annotation = coco_annotation(next(box_ids), image_id, category_ids[label], box, **more)
                 self.content["annotations"].append(annotation)
-        with replacing(self.path) as scratch:
-            scratch.write_text(json.dumps(self.content), encoding="utf-8")
+        write_file(self.path, json.dumps(self.content), any_file)
 
     def _category_ids(self) -> list[int]:
         """Of each class. A tool that saved the file may have numbered them anew, or dropped those with no box."""

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from httpx2 import HTTPError
 from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError
 
 from lmsdet.core.boxes import area, clip
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import ModelError
 from lmsdet.core.threads import core_count
 from lmsdet.labelling.teacher import SIGMOID_THRESHOLDS, SOFTMAX_THRESHOLDS
-from lmsdet.runtime import tiling
+from lmsdet.runtime import windows
 
 LEAST_SIDE = 560  # a smaller image is enlarged to this many pixels, squared
 LARGEST_VIEW = (1066, 800)  # about what DETR learnt on; a frame of more pixels is searched in tiles too
@@ -52,8 +54,10 @@ class HuggingFaceTeacher:
             torch.set_num_threads(self._own.threads)
         frame = pixels.shape[1], pixels.shape[0]
         large = math.prod(frame) > math.prod(LARGEST_VIEW) or max(frame) > 2 * max(LARGEST_VIEW)
-        tile = tiling.default_tile(frame, LARGEST_VIEW) if large else frame
-        return tiling.search(lambda part: self._detect(part, score), pixels, tile, SAME_OBJECT)
+        tile = windows.default_tile(frame, LARGEST_VIEW) if large else frame
+        return windows.search(
+            lambda part: self._detect(part, score), pixels, windows.tile_windows(frame, tile), SAME_OBJECT
+        )
 
     def _detect(self, pixels: np.ndarray, score: float) -> Detections:
         height, width = pixels.shape[:2]
@@ -87,7 +91,7 @@ def _load(name: str) -> tuple[Any, Any]:
         with _quietly():
             model = transformers.AutoModelForObjectDetection.from_pretrained(name, trust_remote_code=False)
             processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-    except (OSError, HFValidationError) as error:
+    except (OSError, HFValidationError, HTTPError, SafetensorError) as error:
         raise ModelError(
             f"The teacher {name} is not on this machine, and could not be downloaded from huggingface.co. "
             "Check the name and the connection, or give a folder that holds it, or a zoo model such as lms-fast."

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lmsdet.core.claims import check_same_run
-from lmsdet.core.errors import DatasetError
-from lmsdet.core.files import replacing
+from lmsdet.core.errors import DatasetError, ModelError
+from lmsdet.core.migrations import migrated, stamped
+from lmsdet.core.writing import any_file, write_file
 
-FORMAT = 1
 JOURNAL = ".journal.jsonl"
 
 
@@ -34,8 +34,7 @@ class Journal:
             self._check(json.loads(lines[0]), settings)
             self._replay(lines[1:])
         else:
-            with replacing(self.path) as scratch:
-                scratch.write_text(json.dumps({"format": FORMAT, **settings}), encoding="utf-8")
+            write_file(self.path, json.dumps(stamped("journal", settings)), any_file)
 
     def add(self, entry: Entry) -> None:
         self.entries[entry.given_name, entry.digest] = entry
@@ -50,9 +49,10 @@ class Journal:
             file.write("\n" + json.dumps(value, separators=(",", ":")))
 
     def _check(self, stored: dict[str, Any], settings: dict[str, Any]) -> None:
-        if stored.pop("format") > FORMAT:
-            raise DatasetError(f"A newer lmsdet wrote {self.path.parent}. Upgrade lmsdet.")
-        check_same_run(self.path.parent, stored, settings)
+        try:
+            check_same_run(self.path.parent, migrated("journal", stored), settings)
+        except ModelError as error:
+            raise DatasetError(f"{self.path} can't be opened. {error}") from error
 
     def _replay(self, lines: list[bytes]) -> None:
         for line in lines:

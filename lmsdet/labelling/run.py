@@ -8,12 +8,13 @@ from tqdm import tqdm
 
 from lmsdet.core.claims import claiming
 from lmsdet.core.errors import DatasetError, ImageError
-from lmsdet.core.files import replacing
 from lmsdet.core.images import read_image
 from lmsdet.core.threads import ahead
+from lmsdet.core.writing import any_file, write_file
+from lmsdet.data.sequences import Place
 from lmsdet.labelling.annotations import SPLITS, Annotations
 from lmsdet.labelling.journal import JOURNAL, Entry, Journal
-from lmsdet.labelling.sources import Place, Unlabelled
+from lmsdet.labelling.sources import Unlabelled
 from lmsdet.labelling.splits import choose_validation
 from lmsdet.labelling.teacher import Teacher, Thresholds
 
@@ -74,8 +75,7 @@ class Labelling:
         image, name = named
         copy, known = self.out / "images" / name, (image.name, image.digest) in self.journal.entries
         if not known or not (name in self.journal.saved or copy.exists()):
-            with replacing(copy) as scratch:
-                scratch.write_bytes(image.content)
+            write_file(copy, image.content, any_file)
         if known:
             return None
         try:

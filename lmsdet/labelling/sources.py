@@ -1,35 +1,24 @@
 """From what the user names (images, folders, globs, videos) to the images to label."""
 
 import hashlib
-import io
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
-
+from lmsdet.core.decoding import read_header
 from lmsdet.core.errors import ImageError
 from lmsdet.core.files import StrPath
-from lmsdet.core.images import JPEG_QUALITY, is_picture, read_header
-from lmsdet.data.frames import frame_name
+from lmsdet.core.images import is_image, to_jpeg
+from lmsdet.data.sequences import Place, place_in_sequence
 from lmsdet.video.addresses import Source
-from lmsdet.video.frames import SourceError, Video
 from lmsdet.video.media import find_media
-
-_LAST_NUMBER = re.compile(r"(.*?)(\d+)(\D*)")
+from lmsdet.video.reader import SourceError, Video
+from lmsdet.video.sampling import frame_name
 
 log = logging.getLogger("lmsdet")
-
-
-class Place(NamedTuple):
-    """Where an image stands among those whose names differ by a number alone, as a video's frames do."""
-
-    sequence: str
-    number: int
 
 
 class Unlabelled(NamedTuple):
@@ -50,7 +39,7 @@ def read_files(files: Sequence[Path], every: int, fps: float | None) -> Iterator
     """Each image, and one in `every` frames of each video, or `fps` a second. What can't be read is reported."""
     for file in files:
         try:
-            if is_picture(file):
+            if is_image(file):
                 read_header(file)  # refuses one past the limits before it is in memory
                 yield _unlabelled(file, file.name, file.read_bytes(), file.absolute().parent)
             else:
@@ -61,14 +50,10 @@ def read_files(files: Sequence[Path], every: int, fps: float | None) -> Iterator
 
 def _frames(file: Path, every: int, fps: float | None) -> Iterator[Unlabelled]:
     with closing(Video(Source("file", str(file), str(file)))) as video:
-        for pixels, seconds in islice(video.frames(fps), 0, None, 1 if fps else every):
-            encoded = io.BytesIO()
-            Image.fromarray(pixels).save(encoded, "JPEG", quality=JPEG_QUALITY)
-            yield _unlabelled(file, frame_name(file.stem, seconds), encoded.getvalue(), file.absolute())
+        for frame in islice(video.frames(fps), 0, None, 1 if fps else every):
+            yield _unlabelled(file, frame_name(file.stem, frame.time), to_jpeg(frame.pixels), file.absolute())
 
 
 def _unlabelled(origin: Path, name: str, content: bytes, home: Path) -> Unlabelled:
-    match = _LAST_NUMBER.fullmatch(Path(name).stem)
-    before, number, after = match.groups() if match else (name, "0", "")
-    place = Place(f"{home}/{before}#{after}", int(number))
+    place = place_in_sequence(home / name)
     return Unlabelled(origin, name, content, hashlib.sha256(content).hexdigest()[:16], place)

@@ -3,14 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-import numpy as np
-
-from lmsdet.data.copies import MAX_VALIDATION, VALIDATION_SHARE
-from lmsdet.labelling.sources import Place
-
-SHORTEST_CUT = 7  # a sequence of fewer frames goes to one split whole
-FRAMES_A_RUN = 200  # a long video gives several runs, so that both splits see all hours of it
-MOST_RUNS = 5
+from lmsdet.data.sequences import SHORTEST_CUT, Place, ends_of_runs
+from lmsdet.data.splits import MAX_VALIDATION, VALIDATION_SHARE
 
 
 def choose_validation(places: Mapping[str, Place], digests: Mapping[str, str]) -> set[str]:
@@ -24,7 +18,7 @@ def choose_validation(places: Mapping[str, Place], digests: Mapping[str, str]) -
     short = defaultdict(list)  # by content, so that copies of a photo stay together
     for names in sequences.values():
         if len(names) >= SHORTEST_CUT:
-            chosen.update(_ends_of_runs(names, share))
+            chosen.update(ends_of_runs(names, max(round(share * len(names)), 1)))
         else:
             short[digests[names[0]]].extend(names)
 
@@ -35,8 +29,3 @@ def choose_validation(places: Mapping[str, Place], digests: Mapping[str, str]) -
     if not chosen and len(longest := max(sequences.values(), key=len, default=[])) > 1:
         chosen.add(longest[-1])
     return chosen
-
-
-def _ends_of_runs(names: list[str], share: float) -> list[str]:
-    runs = np.array_split(names, np.clip(len(names) // FRAMES_A_RUN, 1, MOST_RUNS))
-    return [name for run in runs for name in run[-max(round(share * len(run)), 1) :].tolist()]

@@ -5,9 +5,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from lmsdet.core.class_names import match_names
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import LmsdetError, ModelError
-from lmsdet.data.class_names import match_names
 from lmsdet.runtime.pipeline import Pipeline
 
 DEFAULT_TEACHER = "facebook/detr-resnet-50"

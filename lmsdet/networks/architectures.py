@@ -16,11 +16,18 @@ from lmsdet.networks import heads, mobilenets, necks, vgg
 from lmsdet.networks.blocks import Builder, Source
 
 
+class Pretrained(NamedTuple):
+    """ImageNet weights on huggingface.co, at the commit that the loader was checked against."""
+
+    repository: str
+    revision: str
+
+
 class Backbone(NamedTuple):
     build: Callable[[Builder, Tensor], mobilenets.Maps]
-    repository: str  # of its ImageNet weights, on huggingface.co
+    weights: Pretrained
     ceiling: float | None  # of its ReLU
-    generic: tuple[str, ...]  # name prefixes of the first layers, whose edges and textures suit any pictures
+    generic: tuple[str, ...]  # name prefixes of the first layers, whose edges and textures suit any images
     rate: float  # its learning rate: Adam's steps ignore scale, so this follows the size of its kernels
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     deviation: tuple[float, ...] = (0.229, 0.224, 0.225)
@@ -38,17 +45,18 @@ class Architecture(NamedTuple):
     added_neck: Callable[[Builder, mobilenets.Maps, str], list[necks.Tap]] | None = None
 
 
-V4 = Backbone(
-    mobilenets.mobilenet_v4, "timm/mobilenetv4_conv_small.e2400_r224_in1k", None, ("stem", "block2", "block3"), 5e-5
-)
-V2 = Backbone(
-    mobilenets.mobilenet_v2, "timm/mobilenetv2_100.ra_in1k", 6.0, ("stem", "block2", "block3", "block4"), 8e-5
-)
+V4_WEIGHTS = Pretrained("timm/mobilenetv4_conv_small.e2400_r224_in1k", "331fb803779522b685cf942e15f914fb6741c1eb")
+V2_WEIGHTS = Pretrained("timm/mobilenetv2_100.ra_in1k", "5afa12513b048c79b9147a5d210e9bdc50035481")
+V1_WEIGHTS = Pretrained("timm/mobilenetv1_100.ra4_e3600_r224_in1k", "main")  # checked with random weights only
+VGG_WEIGHTS = Pretrained("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
+
+V4 = Backbone(mobilenets.mobilenet_v4, V4_WEIGHTS, None, ("stem", "block2", "block3"), 5e-5)
+V2 = Backbone(mobilenets.mobilenet_v2, V2_WEIGHTS, 6.0, ("stem", "block2", "block3", "block4"), 8e-5)
 V1 = V2._replace(
-    build=mobilenets.mobilenet_v1, repository="timm/mobilenetv1_100.ra4_e3600_r224_in1k", rate=V4.rate,
+    build=mobilenets.mobilenet_v1, weights=V1_WEIGHTS, rate=V4.rate,
     mean=(0.5, 0.5, 0.5), deviation=(0.5, 0.5, 0.5),
 )  # fmt: skip
-VGG = Backbone(vgg.vgg16, "timm/vgg16.tv_in1k", None, ("conv1", "conv2"), 2e-5)
+VGG = Backbone(vgg.vgg16, VGG_WEIGHTS, None, ("conv1", "conv2"), 2e-5)
 MOBILENET_I = V2._replace(build=partial(mobilenets.mobilenet_v2, stages=mobilenets.I_STAGES))
 
 ARCHITECTURES = {

@@ -8,8 +8,8 @@ import numpy as np
 from keras import layers
 
 from lmsdet.core.boxes import Tensor
+from lmsdet.core.class_names import match_names
 from lmsdet.core.spec import ModelSpec
-from lmsdet.data.class_names import match_names
 from lmsdet.networks.blocks import Builder
 from lmsdet.networks.necks import PYRAMID_WIDTH, Tap
 

@@ -11,16 +11,16 @@ from lmsdet.networks.blocks import Source
 NORM_WEIGHTS = ("weight", "bias", "running_mean", "running_var")  # in Keras's order
 
 
-def download(repository: str) -> dict[str, np.ndarray]:
+def download(repository: str, revision: str) -> dict[str, np.ndarray]:
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
     try:
-        return load_file(hf_hub_download(repository, "model.safetensors"))
-    except OSError as error:
+        return load_file(hf_hub_download(repository, "model.safetensors", revision=revision))
+    except Exception as error:  # the hub, its HTTP clients and safetensors share no base class
         raise ModelError(
-            f"The ImageNet weights {repository} could not be downloaded from huggingface.co ({error}). "
-            "Check the connection, or start from a zoo model, which needs none."
+            f"The ImageNet weights {repository} could not be fetched from huggingface.co ({type(error).__name__}). "
+            "Check the connection and the disk, or start from a zoo model, which needs no download."
         ) from error
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from lmsdet.core.files import StrPath, replacing
+from lmsdet.core.files import StrPath
+from lmsdet.core.writing import any_file, replacing
 from lmsdet.model import DetectionModel
 
 
@@ -42,7 +43,7 @@ class Pruned:
         return "\n".join([*lines, f"Stopped: {self.reason}.{outcome}"])
 
     def plot(self, path: StrPath) -> None:
-        """Save mAP, size and time by round as a picture."""
+        """Save mAP, size and time by round as an image."""
         from matplotlib.figure import Figure
 
         panels = {
@@ -57,5 +58,5 @@ class Pruned:
             axes.set(title=title, xlabel="round", xticks=range(len(self.rounds)))
             axes.set_ylim(bottom=None if "mAP" in title else 0)
         axes.legend()
-        with replacing(path) as scratch:
+        with replacing(path, any_file) as scratch:
             figure.savefig(scratch, dpi=120)

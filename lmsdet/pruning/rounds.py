@@ -12,15 +12,15 @@ import numpy as np
 
 from lmsdet.core.claims import check_same_run, claiming
 from lmsdet.core.errors import TrainingError
-from lmsdet.core.files import replacing
+from lmsdet.core.writing import any_file, write_file
 from lmsdet.data.dataset import Dataset
 from lmsdet.model import DetectionModel, load_model
 from lmsdet.networks.architectures import find_architecture
 from lmsdet.pruning.cut import choose_kernels, rebuild
-from lmsdet.pruning.mend import measure_moments, mend
+from lmsdet.pruning.reconstruction import measure_moments, reconstruct
 from lmsdet.pruning.report import Pruned, Round
 from lmsdet.pruning.schedule import has_schedule
-from lmsdet.pruning.trial_cuts import cheapest_cuts
+from lmsdet.pruning.sensitivity import cheapest_cuts
 from lmsdet.training.batches import Batches
 from lmsdet.training.checkpoint import read_state
 from lmsdet.training.recipe import Recipe
@@ -31,21 +31,21 @@ SURVEY_BATCHES, SURVEY_BATCH = 12, 4  # small, as a pass holds every map
 TRIAL_BATCHES = 3
 FROZEN = 0.2  # times the length, first, with the backbone frozen
 RETRY = 3  # times the length: what gentle tuning leaves must be learnt anew
-GENTLE = 0.3  # of the usual rate: a mended model has little to relearn, and the full rate shakes it
+GENTLE = 0.3  # of the usual rate: a reconstructed model has little to relearn, and the full rate shakes it
 
 log = logging.getLogger("lmsdet")
 Measure = Callable[[DetectionModel], tuple[float | None, float | None]]  # an int8 file's MiB and milliseconds
 
 
 @dataclass(frozen=True)
-class Plan:
+class PruningSettings:
     max_drop: float = 0.01  # of validation mAP, from the unpruned model's
     ratio: float | None = None
     max_rounds: int = 6
     epochs: int = 5  # of each round with the backbone free
     max_mib: float | None = None  # budgets for the int8 file: pruning stops once all that are given are met
     max_ms: float | None = None
-    minutes: float | None = None  # in place of `epochs`, for a set or a model whose epochs are long
+    minutes: float | None = None  # in place of `epochs`, for a dataset or a model whose epochs are long
     batch_size: int | None = None
     mixed_precision: bool | None = None
 
@@ -71,7 +71,7 @@ def prune_in_rounds(
     train_data: Dataset,
     val_data: Dataset,
     folder: Path,
-    plan: Plan,
+    plan: PruningSettings,
     measure: Measure,
     verbose: int,
 ) -> Pruned:
@@ -80,6 +80,7 @@ def prune_in_rounds(
         settings = {
             "model": model.fingerprint(),
             "pictures": len(train_data),
+            "dataset": train_data.fingerprint() + val_data.fingerprint(),
             "ratio": plan.ratio,
             "epochs": plan.epochs,
             "minutes": plan.minutes,
@@ -94,8 +95,8 @@ def prune_in_rounds(
                 mib, ms = measure(candidate)
             accepted = not rounds or val_map >= rounds[0].val_map - plan.max_drop
             rounds.append(Round(len(rounds), val_map, candidate.count_params(), mib, ms, epochs, accepted))
-            with replacing(folder / "rounds.json") as scratch:
-                scratch.write_text(json.dumps({"settings": settings, "rounds": list(map(asdict, rounds))}, indent=1))
+            content = {"settings": settings, "rounds": list(map(asdict, rounds))}
+            write_file(folder / "rounds.json", json.dumps(content, indent=1), any_file)
             log.info("Round %d: %.1f mAP with %d parameters.", len(rounds) - 1, 100 * val_map, rounds[-1].parameters)
 
         record(model, validate(model, val_data)["val_map"], 0)
@@ -115,12 +116,17 @@ def prune_in_rounds(
 def _read_rounds(folder: Path, settings: dict[str, object]) -> list[Round]:
     if not (folder / "rounds.json").exists():
         return []
-    stored = json.loads((folder / "rounds.json").read_bytes())
-    check_same_run(folder, stored["settings"], settings)
-    return [Round(**row) for row in stored["rounds"]]
+    try:
+        stored = json.loads((folder / "rounds.json").read_bytes())
+        check_same_run(folder, stored["settings"], settings)
+        return [Round(**row) for row in stored["rounds"]]
+    except (ValueError, KeyError, TypeError) as error:
+        raise TrainingError(
+            f"{folder} holds a rounds.json that pruning did not write. Choose another folder."
+        ) from error
 
 
-def _reason_to_stop(rounds: list[Round], plan: Plan) -> str:
+def _reason_to_stop(rounds: list[Round], plan: PruningSettings) -> str:
     if not rounds[-1].accepted:
         return f"round {rounds[-1].round} lost more than {100 * plan.max_drop:g} of mAP, even with a second fine-tune"
     if plan.met_by(rounds[-1]):
@@ -129,24 +135,30 @@ def _reason_to_stop(rounds: list[Round], plan: Plan) -> str:
 
 
 def _pruned(model: DetectionModel, train_data: Dataset, folder: Path, ratio: float | None) -> DetectionModel:
-    """A round's model, mended. Of a round that has begun, only the shape: its checkpoint has the weights."""
+    """A round's model, reconstructed. Of a round that has begun, only the shape: its checkpoint has the weights."""
     if (begun := folder / "frozen" / CHECKPOINT).exists():
         stored = read_state(begun)["settings"]
         return DetectionModel(replace(model.spec, widths=stored["widths"], pruning_round=stored["pruning_round"]))
     batches = Batches(model.spec, train_data, Recipe(batch_size=SURVEY_BATCH))
-    pictures = [batches.make(step)[0] for step in range(SURVEY_BATCHES)]
-    moments = measure_moments(model, pictures)
+    images = [batches.make(step)[0] for step in range(SURVEY_BATCHES)]
+    moments = measure_moments(model, images)
     if ratio is None and not has_schedule(model.spec):
-        kept = cheapest_cuts(model, moments, np.concatenate(pictures[:TRIAL_BATCHES]))
+        kept = cheapest_cuts(model, moments, np.concatenate(images[:TRIAL_BATCHES]))
     else:
         kept = choose_kernels(model, ratio)
     slim = rebuild(model, kept)
-    mend(slim, model, kept, moments)
+    reconstruct(slim, model, kept, moments)
     return slim
 
 
 def _recover(
-    model: DetectionModel, train_data: Dataset, val_data: Dataset, folder: Path, plan: Plan, goal: float, verbose: int
+    model: DetectionModel,
+    train_data: Dataset,
+    val_data: Dataset,
+    folder: Path,
+    plan: PruningSettings,
+    goal: float,
+    verbose: int,
 ) -> tuple[DetectionModel, float, float]:
     """Fine-tune gently with the backbone frozen, then free; and once more at full rates if still short of `goal`."""
     table, seed = find_architecture(model.spec.architecture), model.spec.pruning_round

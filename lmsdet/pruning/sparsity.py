@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from lmsdet.core.class_names import match_names
 from lmsdet.core.errors import DatasetError
-from lmsdet.data.class_names import match_names
 from lmsdet.data.dataset import Dataset
 from lmsdet.model import DetectionModel
 from lmsdet.networks.architectures import find_architecture

@@ -1,1 +1,1 @@
-"""From a picture to detections, on any engine. Needs no Keras."""
+"""From an image to detections, on any engine. Needs no Keras."""

@@ -21,7 +21,7 @@ NMS_IOU = {"multibox": 0.45, "aligned": 0.5}
 
 
 class Raw(NamedTuple):
-    """One output of one picture, (A, K). Its real values are (values - zero) * scale."""
+    """One output of one image, (A, K). Its real values are (values - zero) * scale."""
 
     values: np.ndarray
     scale: float = 1.0

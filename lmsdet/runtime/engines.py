@@ -1,4 +1,4 @@
-"""Engines run a network on one input picture."""
+"""Engines run a network on one input image."""
 
 import os
 import threading
@@ -34,7 +34,7 @@ class KerasEngine:
         return Raw(outputs["offsets"][0]), Raw(outputs["logits"][0])
 
     def run_batch(self, batch: np.ndarray) -> dict[str, np.ndarray]:
-        # Where it was switched on for training, oneDNN can take 100 times as long on one picture as on two.
+        # Where it was switched on for training, oneDNN can take 100 times as long on one image as on two.
         twice = len(batch) == 1 and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
         with self._lock:
             outputs = self.model.predict_on_batch(batch.repeat(2, 0) if twice else batch)

@@ -1,7 +1,10 @@
 """The LiteRT engine, for `.tflite` files."""
 
+import os
+import tempfile
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -15,21 +18,23 @@ from lmsdet.runtime.engines import SPEC_KEY
 from lmsdet.runtime.fitting import KEPT_SIZES
 
 SPEC_TAG = f"{SPEC_KEY}:".encode()  # starts the file's description, which holds the spec and ends with a NUL
+GREETING = b"INFO: Created TensorFlow Lite XNNPACK delegate for CPU.\n"
+_first_network = threading.Lock()  # taken once, and never given back
 
 
 class LiteRTEngine:
     def __init__(self, content: bytes, threads: int) -> None:
-        start = content.index(SPEC_TAG) + len(SPEC_TAG)
-        self.spec = spec = ModelSpec.from_json(content[start : content.index(b"\0", start)])
+        self.spec = spec = spec_of(content)
         self._content, self._lock = content, threading.Lock()
-        own = _Network(content, threads)
+        with _without_greeting():
+            own = _Network(content, threads)
         # The stock op holds the anchors of one size, and a float file of format 1 reshapes the image itself.
         reshapes_image = any(len(shape) > 3 for _, shape in _operators(content, schema.BuiltinOperator.RESHAPE))
         self.resizable = spec.resizable and len(own.outputs) == 2 and not reshapes_image
 
         @lru_cache(KEPT_SIZES)
         def network_at(size: Size) -> _Network:
-            return own if size == spec.size else _Network(_resized(content, spec, size), threads, size)
+            return own if size == spec.size else _Network(with_input_size(content, spec, size), threads, size)
 
         self._network_at = network_at
 
@@ -45,6 +50,11 @@ class LiteRTEngine:
 
     def single_threaded(self) -> LiteRTEngine:
         return LiteRTEngine(self._content, 1)
+
+
+def spec_of(content: bytes) -> ModelSpec:
+    start = content.index(SPEC_TAG) + len(SPEC_TAG)
+    return ModelSpec.from_json(content[start : content.index(b"\0", start)])
 
 
 class _Network:
@@ -63,6 +73,22 @@ class _Network:
         return [Raw(self.interpreter.get_tensor(index)[0], scale or 1.0, zero) for index, scale, zero in self.outputs]
 
 
+@contextmanager
+def _without_greeting() -> Iterator[None]:
+    """LiteRT prints `GREETING` for a process's first network, and has no setting against it. All else is passed on."""
+    if not _first_network.acquire(blocking=False):
+        yield
+        return
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.write(held.read().replace(GREETING, b""))
+
+
 def _operators(content: bytes | bytearray, code: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Of each such operator: the shape of its first input, and a view of its second, an int32 constant."""
     file = schema.Model.GetRootAs(content)
@@ -74,7 +100,7 @@ def _operators(content: bytes | bytearray, code: int) -> Iterator[tuple[np.ndarr
             yield source.ShapeAsNumpy(), file.Buffers(constant.Buffer()).DataAsNumpy().view("<i4")
 
 
-def _resized(content: bytes, spec: ModelSpec, size: Size) -> bytes:
+def with_input_size(content: bytes, spec: ModelSpec, size: Size) -> bytes:
     """The file with its constants rewritten for another input, from which LiteRT infers all the shapes.
 
     They are changed in place, as unpacking and packing the whole file would take far longer.

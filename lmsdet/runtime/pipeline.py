@@ -1,4 +1,4 @@
-"""A picture in, detections out, through any engine."""
+"""An image in, detections out, through any engine."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -7,19 +7,19 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 import numpy as np
 
+from lmsdet.core.class_names import match_names
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import ImageError, LmsdetError
-from lmsdet.core.images import AtLeast, ImageLike, Picture, as_picture
+from lmsdet.core.images import AtLeast, ImageLike, LoadedImage, as_image
 from lmsdet.core.sizes import Size, SizeLike
 from lmsdet.core.spec import as_classes
 from lmsdet.core.threads import ahead
-from lmsdet.data.class_names import match_names
-from lmsdet.runtime import tiling
+from lmsdet.runtime import windows
 from lmsdet.runtime.decoder import DEFAULT_SCORE, NMS_IOU, Decoder, Query
 from lmsdet.runtime.engines import Engine
 from lmsdet.runtime.fitting import Fitter
 
-Reader = Callable[[Any, AtLeast], Picture]  # as `as_picture` and `Sample.read`
+Reader = Callable[[Any, AtLeast], LoadedImage]  # as `as_image` and `Sample.read`
 
 
 class Filters(TypedDict, total=False):
@@ -51,7 +51,7 @@ class Pipeline:
         `tile` adds overlapping tiles, for small objects in a large frame. By default it is as the model learnt.
         `classes` keeps only those names, `iou` is the threshold of NMS, and `limit` keeps only so many of the best.
         """
-        found = self._search(self.engine, image, as_picture, self.query(score, **filters), tile)
+        found = self._search(self.engine, image, as_image, self.query(score, **filters), tile)
         return replace(found, image=image)
 
     @overload
@@ -67,7 +67,7 @@ class Pipeline:
 
     def map(
         self, images: Iterable[Any], score: float | None = None, tile: bool | None = None, *,
-        read: Reader = as_picture, keep_going: bool = False, **filters: Unpack[Filters],
+        read: Reader = as_image, keep_going: bool = False, **filters: Unpack[Filters],
     ) -> Iterator[Detections | ImageError]:  # fmt: skip
         """Detections for many images, in order, with an image on each core. The results hold no image.
 
@@ -103,7 +103,7 @@ class Pipeline:
         return Query(score, iou, None if classes is None else self._labels(as_classes(classes)), limit)
 
     def tile_for(self, frame: Size) -> Size:
-        return tiling.tile_for(self.spec.tile, self.fitter.size, frame)
+        return windows.tile_for(self.spec.tile, self.fitter.size, frame)
 
     def _labels(self, names: Sequence[str]) -> list[int]:
         places = match_names(names, self.classes)
@@ -123,4 +123,5 @@ class Pipeline:
         def look_at_part(part: np.ndarray) -> Detections:
             return look(part, (part.shape[1], part.shape[0]))
 
-        return tiling.search(look_at_part, pixels, self.tile_for(frame), query.iou)[: query.limit]
+        tiles = windows.tile_windows(frame, self.tile_for(frame))
+        return windows.search(look_at_part, pixels, tiles, query.iou)[: query.limit]

@@ -9,8 +9,8 @@ import numpy as np
 
 from lmsdet.core.errors import TrainingError
 from lmsdet.training.averaging import STEPS_APART, WeightAverage, read_weights
-from lmsdet.training.recipe import RecipeAdam, pace
-from lmsdet.training.team import Team
+from lmsdet.training.distributed import Cluster
+from lmsdet.training.recipe import RecipeAdam, schedule
 from lmsdet.training.validation import Logs
 
 LONGEST_STEP = 120.0  # seconds; a longer gap is a machine that slept, and is not charged to a run
@@ -34,23 +34,23 @@ class Clock:
 
 
 class Schedule(keras.callbacks.Callback):
-    """Winds the clock, sets the recipe's pace by it, and ends the fit at `until` of the run."""
+    """Winds the clock, sets the recipe's schedule by it, and ends the fit at `until` of the run."""
 
-    def __init__(self, clock: Clock, until: float = math.inf, team: Team | None = None) -> None:
+    def __init__(self, clock: Clock, until: float = math.inf, cluster: Cluster | None = None) -> None:
         super().__init__()
-        self.clock, self.until, self.team, self.last = clock, until, team or Team(), time.monotonic()
+        self.clock, self.until, self.cluster, self.last = clock, until, cluster or Cluster(), time.monotonic()
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self.last = time.monotonic()  # validation is not charged to the run
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
         if isinstance(self.model.optimizer, RecipeAdam):
-            self.model.optimizer.pace.assign(pace(self.clock.step, self.clock.progress))
+            self.model.optimizer.schedule.assign(schedule(self.clock.step, self.clock.progress))
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         now = time.monotonic()
         self.clock.step += 1
-        self.clock.elapsed += self.team.gather(min(now - self.last, LONGEST_STEP))[0]  # all must stop at one step
+        self.clock.elapsed += self.cluster.gather(min(now - self.last, LONGEST_STEP))[0]  # all must stop at one step
         self.last = now
         if self.clock.progress >= self.until:
             self.model.stop_training = True

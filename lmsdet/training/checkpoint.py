@@ -7,11 +7,10 @@ from typing import Any
 import keras
 import numpy as np
 
-from lmsdet.core.errors import ModelError
-from lmsdet.core.files import opening_model, replacing
+from lmsdet.core.files import opening_model
+from lmsdet.core.migrations import migrated, stamped
+from lmsdet.core.writing import any_file, replacing
 from lmsdet.training.averaging import WeightAverage
-
-FORMAT = 2
 
 
 def _variables(model: keras.Model) -> dict[str, keras.Variable]:
@@ -22,25 +21,14 @@ def _variables(model: keras.Model) -> dict[str, keras.Variable]:
 def write_checkpoint(path: Path, model: keras.Model, average: WeightAverage, state: dict[str, Any]) -> None:
     arrays = {key: variable.numpy() for key, variable in _variables(model).items()}
     arrays |= {f"average/{key}": values for key, values in average.weights.items()}
-    state = {"format": FORMAT, "average": {"steps": average.steps, "averaged": average.averaged}, **state}
-    with replacing(path) as scratch:
+    state = stamped("checkpoint", {"average": {"steps": average.steps, "averaged": average.averaged}, **state})
+    with replacing(path, any_file) as scratch:
         np.savez(scratch, state=json.dumps(state), **arrays)
 
 
 def read_state(path: Path) -> dict[str, Any]:
     with opening_model(path), np.load(path) as stored:
-        state = json.loads(stored["state"].item())
-        version = state.pop("format")
-        if version > FORMAT:
-            raise ModelError("A newer lmsdet wrote it. Upgrade lmsdet.")
-        return _from_format_1(state) if version == 1 else state
-
-
-def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """Such a run goes on with the batches that it had, and begins an average."""
-    settings = {"multi_scale": False} | state["settings"]
-    settings["augmentation"] = {"keep_shape": False, "night": 0.0} | settings["augmentation"]
-    return state | {"settings": settings, "average": {}}
+        return migrated("checkpoint", json.loads(stored["state"].item()))
 
 
 def read_average(path: Path) -> WeightAverage:

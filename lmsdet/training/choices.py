@@ -11,7 +11,7 @@ from lmsdet.core.sizes import Size, shaped
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data.checking import SMALLEST
 from lmsdet.data.dataset import Dataset
-from lmsdet.runtime.tiling import tile_windows, typical_tile
+from lmsdet.runtime.windows import tile_windows, typical_tile
 from lmsdet.training.sizes import shaped_size
 
 SMALL_SHARE = 0.2  # the boxes that decide the size are the smallest of this share, with each class counting alike

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lmsdet.core.files import replacing
+from lmsdet.core.writing import any_file, replacing
 from lmsdet.training.validation import MONITOR, Logs, best_epoch
 
 PANELS = {
@@ -25,5 +25,5 @@ def plot_curves(history: list[Logs], path: Path) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.grid(alpha=0.3)
         axes.legend()
-    with replacing(path) as scratch:
+    with replacing(path, any_file) as scratch:
         figure.savefig(scratch, dpi=110)

@@ -41,7 +41,7 @@ def detection_loss(spec: ModelSpec, targets: Tensor, outputs: dict[str, Tensor],
 
 
 def _multibox(boxes: Tensor, labels: Tensor, anchors: Tensor, offsets: Tensor, logits: Tensor) -> Tensor:
-    """SSD's loss: softmax on the positives and each picture's hardest negatives, smooth L1 on the offsets."""
+    """SSD's loss: softmax on the positives and each image's hardest negatives, smooth L1 on the offsets."""
     matches = match_by_overlap(boxes, labels, anchors)
     positive = matches.targets
     truth = ops.one_hot(ops.where(positive > 0, matches.labels + 1, 0), logits.shape[-1]) > 0
@@ -53,7 +53,7 @@ def _multibox(boxes: Tensor, labels: Tensor, anchors: Tensor, offsets: Tensor, l
 
     hardness = ops.stop_gradient(ops.where(negative, confidence, -1.0))
     rank = ops.cast(ops.argsort(ops.argsort(-hardness, axis=1), axis=1), "float32")
-    # A picture with no box counts as having one, so that it still teaches background.
+    # An image with no box counts as having one, so that it still teaches background.
     quota = NEGATIVES_PER_POSITIVE * ops.maximum(ops.sum(positive, axis=1, keepdims=True), 1)
     hard = ops.cast(ops.logical_and(negative, rank < quota), "float32")
 

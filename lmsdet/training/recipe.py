@@ -20,17 +20,20 @@ from lmsdet.training.sizes import squeeze
 FREEZE = ("nothing", "first", "backbone")
 GRADIENT_NORM = 10.0
 BATCH_SIZE = 16
-SMALL_SET = 1000  # pictures
+SMALL_SET = 1000  # images
 SMALL_SET_BOOST, PRUNED_BOOST = 6, 8  # of the backbone's rate
 WARM_UP_STEPS = 200
 WARM_UP_SHARE = 0.1  # the most of a short run that warming up may take
 DECAY_SHARE = 0.25
-MOST_SQUEEZE = 1.5  # where a fixed input squeezes a set's images by more, training must show them squeezed too
+MOST_SQUEEZE = 1.5  # where a fixed input squeezes a dataset's images by more, training must show them squeezed too
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """AdamW with a warm-up, a steady rate and a last decay. What is None is chosen to suit the model and the set."""
+    """AdamW with a warm-up, a steady rate and a last decay.
+
+    What is None is chosen to suit the model and the dataset.
+    """
 
     learning_rate: float | None = None  # of the neck and heads
     backbone_rate: float | None = None  # too high a rate washes out what it knows
@@ -38,7 +41,7 @@ class Recipe:
     batch_size: int | None = None
     freeze: str | None = None  # the backbone's "first" layers, the whole "backbone", or "nothing"
     backbone_statistics: bool | None = None  # whether its batch norms learn; fixed ones fold away, which is faster
-    balance: bool = False  # show pictures of rare classes more often
+    balance: bool = False  # show images of rare classes more often
     augmentation: Augmentation = field(default_factory=Augmentation)
     seed: int = 0
     multi_scale: bool | None = None  # batches of several sizes and aspect ratios
@@ -65,7 +68,7 @@ def settle(recipe: Recipe | None, choices: Mapping[str, Any]) -> Recipe:
 def default_choices(model: keras.Model, dataset: Dataset, devices: int = 1) -> dict[str, Any]:
     """A sound backbone is changed gently. A pruned one has more to relearn, and a random one has nothing to keep.
 
-    A small set gives few steps, so it gets smaller batches and a backbone that moves further in each.
+    A small dataset gives few steps, so it gets smaller batches and a backbone that moves further in each.
     """
     table, small = find_architecture(model.spec.architecture), len(dataset) < SMALL_SET
     if not model.backbone_is_trained:
@@ -87,7 +90,7 @@ def default_choices(model: keras.Model, dataset: Dataset, devices: int = 1) -> d
     }
 
 
-def pace(step: int, progress: float) -> float:
+def schedule(step: int, progress: float) -> float:
     """The share of the full learning rate for step `step`, which starts at `progress` (0 to 1) of the run.
 
     The rate holds until near the end, so a run that is made longer has lost little to its earlier length.
@@ -100,7 +103,7 @@ def pace(step: int, progress: float) -> float:
 class RecipeAdam(keras.optimizers.Adam):
     """AdamW that decays kernels only, and runs the layers named in `backbone` at a share of the rate.
 
-    The schedule sets `pace`, a factor of its own, which leaves `learning_rate` to stock callbacks.
+    `schedule` is a factor of its own, which leaves `learning_rate` to stock callbacks. Checkpoints call it `pace`.
     """
 
     def __init__(self, backbone: Collection[str], backbone_share: float, kernel_decay: float, **kwargs: Any) -> None:
@@ -109,14 +112,16 @@ class RecipeAdam(keras.optimizers.Adam):
 
     def build(self, var_list: list[keras.Variable]) -> None:
         if not self.built:
-            self.pace = self.add_variable((), "ones", "float32", name="pace", aggregation="only_first_replica")
+            self.schedule = self.add_variable((), "ones", "float32", name="pace", aggregation="only_first_replica")
             # TensorFlow hands `update_step` a variable's value, and JAX the variable itself.
             self.known = {id(v.value if ON_TENSORFLOW else v): (v.path.split("/")[-2], v.name) for v in var_list}
             super().build(var_list)
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         layer, name = self.known[id(variable)]
-        rate = ops.cast(learning_rate, "float32") * self.pace * (self.backbone_share if layer in self.backbone else 1)
+        rate = (
+            ops.cast(learning_rate, "float32") * self.schedule * (self.backbone_share if layer in self.backbone else 1)
+        )
         if name == "kernel":
             self.assign_sub(variable, variable * (rate * self.kernel_decay))
         super().update_step(gradient, variable, rate)

@@ -13,8 +13,9 @@ import keras
 
 from lmsdet.core.claims import check_same_run, claiming
 from lmsdet.core.errors import TrainingError
-from lmsdet.core.files import StrPath, opening_model, replacing
+from lmsdet.core.files import StrPath, opening_model
 from lmsdet.core.sizes import as_size, rounded_up
+from lmsdet.core.writing import any_file, check_outputs, no_file, write_file
 from lmsdet.data.dataset import Dataset
 from lmsdet.data.reading import DatasetLike, as_dataset
 from lmsdet.training.averaging import read_weights
@@ -22,15 +23,15 @@ from lmsdet.training.callbacks import all_finite
 from lmsdet.training.checkpoint import read_average, read_state, restore, write_checkpoint
 from lmsdet.training.choices import choose_epochs, set_input, suit_input
 from lmsdet.training.curves import plot_curves
+from lmsdet.training.distributed import Cluster, distributed, precision
 from lmsdet.training.recipe import Recipe, default_choices, following, settle
-from lmsdet.training.team import Team, distributed, precision
 from lmsdet.training.trainer import Trainer
 from lmsdet.training.validation import MONITOR, Logs, best_epoch, validate
 
-CHECKPOINT, BEST = "checkpoint.npz", "best.keras"
+CHECKPOINT, BEST, HISTORY, CURVES = "checkpoint.npz", "best.keras", "history.json", "curves.png"
 DERIVED = ("anchors", "first_widths", "keep_shape", "metadata")  # fields of a spec that follow from other settings
 CHECKPOINT_SECONDS = 60
-PLOT_SECONDS = 30  # a plot takes as long as a small set's epoch
+PLOT_SECONDS = 30  # a plot takes as long as a small dataset's epoch
 
 log = logging.getLogger("lmsdet")
 
@@ -55,24 +56,24 @@ def train(
     if not 0 <= start_share < 1:
         raise TrainingError(f"start_share is {start_share}. Give a share of the run, from 0 to below 1.")
     train_data, val_data = as_dataset(train_data, "train"), as_dataset(val_data, "val")
-    team, checkpoint = Team.find(), Path(out, CHECKPOINT)
-    verbose = 0 if team.rank else verbose
+    cluster, checkpoint = Cluster.find(), Path(out, CHECKPOINT)
+    verbose = 0 if cluster.rank else verbose
     if checkpoint.exists():
-        choices = read_state(checkpoint)["settings"]
+        choices = default_choices(model, train_data, cluster.devices) | read_state(checkpoint)["settings"]
         if model.size_is_open and rounded_up(size := as_size(choices["size"]), model.spec.size) == size:
             set_input(model, size, choices["tile"] and as_size(choices["tile"]))
     else:
         suit_input(model, train_data, verbose, tiles=may_tile)
-        choices = default_choices(model, train_data, team.devices)
-    trainer = Trainer(model, train_data, val_data, settle(recipe, choices), team, verbose=verbose)
+        choices = default_choices(model, train_data, cluster.devices)
+    trainer = Trainer(model, train_data, val_data, settle(recipe, choices), cluster, verbose=verbose)
     trainer.clock.seconds = 60 * (minutes or 0)
     trainer.clock.steps = None if minutes else (epochs or choose_epochs(len(train_data), verbose)) * trainer.per_epoch
     run = _Run(model, trainer, val_data, Path(out), start_size)
-    mixed = team.has_bfloat16 if mixed_precision is None else mixed_precision
-    with nullcontext() if team.rank else claiming(run.folder):
+    mixed = cluster.has_bfloat16 if mixed_precision is None else mixed_precision
+    with nullcontext() if cluster.rank else claiming(run.folder):
         run.resume()
-        if team.processes > 1:
-            run.check_team()
+        if cluster.processes > 1:
+            run.check_cluster()
         if start_size and trainer.clock.progress < start_share:
             run.advance(start_size, start_share, mixed)
         if trainer.clock.progress < 1:
@@ -84,17 +85,21 @@ def train(
 
 
 class _Run(keras.callbacks.Callback):
-    """Keeps a trainer's state in a folder. Of a team, process 0 alone writes."""
+    """Keeps a trainer's state in a folder. Of a cluster, process 0 alone writes."""
 
     def __init__(
         self, target: keras.Model, trainer: Trainer, val_data: Dataset, folder: Path, start_size: tuple[int, int] | None
     ) -> None:
         super().__init__()
         self.target, self.trainer, self.val_data = target, trainer, val_data
-        self.team, self.clock = trainer.team, trainer.clock
+        self.cluster, self.clock = trainer.cluster, trainer.clock
         self.folder, self.checkpoint = folder, folder / CHECKPOINT
         spec = {key: value for key, value in asdict(target.spec).items() if key not in DERIVED}
-        images = {"training_pictures": len(trainer.train_data), "validation_pictures": len(val_data)}
+        images: dict[str, int | str] = {
+            "training_pictures": len(trainer.train_data),
+            "validation_pictures": len(val_data),
+        }
+        images |= {"dataset": trainer.train_data.fingerprint() + val_data.fingerprint()}
         self.settings = json.loads(json.dumps({**spec, **asdict(trainer.recipe), **images, "start_size": start_size}))
         self.saved_at, self.plotted_at = time.monotonic(), -math.inf
 
@@ -103,6 +108,7 @@ class _Run(keras.callbacks.Callback):
         if not self.checkpoint.exists():
             if best.exists():
                 raise TrainingError(f"{self.folder} holds a {BEST} but no run to resume. Choose another folder.")
+            check_outputs([self.folder / HISTORY, self.folder / CURVES], no_file)
             return
         state = read_state(self.checkpoint)
         check_same_run(self.folder, state["settings"], self.settings)
@@ -117,9 +123,9 @@ class _Run(keras.callbacks.Callback):
             chosen[MONITOR] = validate(trainer.scored, self.val_data)[MONITOR]
         log.info("Resuming at step %d, %.0f%% of the run.", self.clock.step, 100 * min(self.clock.progress, 1))
 
-    def check_team(self) -> None:
+    def check_cluster(self) -> None:
         start = json.dumps([self.settings, asdict(self.clock), self.target.fingerprint()])
-        if len(set(self.team.gather(zlib.crc32(start.encode())))) > 1:
+        if len(set(self.cluster.gather(zlib.crc32(start.encode())))) > 1:
             raise TrainingError(
                 "The processes differ in their model, settings or progress. "
                 f"Give each the same command and data, and let all see the same folder {self.folder}."
@@ -127,7 +133,7 @@ class _Run(keras.callbacks.Callback):
 
     def advance(self, size: tuple[int, int], until: float, mixed: bool) -> None:
         """Train up to `until` of the run, on a copy of the target if that needs another size, precision or layout."""
-        distribution, model = self.team.distribution(), self.target
+        distribution, model = self.cluster.distribution(), self.target
         with distributed(distribution):
             if distribution or mixed or size != model.spec.size:
                 with precision(mixed):
@@ -138,7 +144,7 @@ class _Run(keras.callbacks.Callback):
                 if self.clock.step:
                     restore(self.checkpoint, model)
                 self.trainer.advance(model, until, saver=self)
-        self.team.gather(0)  # nobody goes on before the checkpoint is written
+        self.cluster.gather(0)  # nobody goes on before the checkpoint is written
 
     def on_train_batch_end(self, batch: int, logs: Logs | None = None) -> None:
         # An epoch's last step is saved with its validation, so that a kill between the two can't skip that.
@@ -148,22 +154,21 @@ class _Run(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         history = self.trainer.history
-        if self.trainer.epoch_is_over and not self.team.rank:
+        if self.trainer.epoch_is_over and not self.cluster.rank:
             if best_epoch(history) is history[-1]:
                 self.trainer.scored.save(self.folder / BEST)
-            with replacing(self.folder / "history.json") as scratch:
-                scratch.write_text(json.dumps(history, indent=1))
+            write_file(self.folder / HISTORY, json.dumps(history, indent=1), any_file)
         self._save()
         if time.monotonic() - self.plotted_at > PLOT_SECONDS:
             self.plot()
 
     def plot(self) -> None:
-        if self.trainer.history and not self.team.rank:
-            plot_curves(self.trainer.history, self.folder / "curves.png")
+        if self.trainer.history and not self.cluster.rank:
+            plot_curves(self.trainer.history, self.folder / CURVES)
         self.plotted_at = time.monotonic()
 
     def _save(self) -> None:
         progress = {"step": self.clock.step, "elapsed": self.clock.elapsed, "history": self.trainer.history}
-        if not self.team.rank:
+        if not self.cluster.rank:
             write_checkpoint(self.checkpoint, self.model, self.trainer.average, {"settings": self.settings, **progress})
         self.saved_at = time.monotonic()

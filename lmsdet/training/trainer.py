@@ -13,11 +13,12 @@ from lmsdet.networks.forward import ON_TENSORFLOW
 from lmsdet.training.averaging import WeightAverage, Weights, assign_weights, read_weights
 from lmsdet.training.batches import Batches
 from lmsdet.training.callbacks import Averaging, Clock, FiniteLoss, Schedule
+from lmsdet.training.distributed import Cluster, distributed
 from lmsdet.training.progress import Progress
 from lmsdet.training.recipe import Recipe
-from lmsdet.training.team import Team, distributed
-from lmsdet.training.validation import THRESHOLD, Logs, best_epoch, check_validation, validate
+from lmsdet.training.validation import MONITOR, THRESHOLD, Logs, best_epoch, check_validation, validate
 
+DIVERGED = 1e6  # a loss; that of an untrained model is under a thousandth of it
 ENDLESS = 10**9  # epochs, of a run that ends by the clock
 
 
@@ -29,15 +30,15 @@ class Trainer:
 
     def __init__(
         self, model: keras.Model, train_data: Dataset, val_data: Dataset | None, recipe: Recipe,
-        team: Team | None = None, *, verbose: int | str = 1, steps_per_epoch: int | None = None,
+        cluster: Cluster | None = None, *, verbose: int | str = 1, steps_per_epoch: int | None = None,
         validation_freq: int | Container[int] = 1,
     ) -> None:  # fmt: skip
         if recipe.multi_scale and not model.spec.resizable:
             raise TrainingError(f"{model.spec.architecture} takes one input size only. Leave multi_scale out.")
         model.spec = replace(model.spec, keep_shape=recipe.augmentation.keep_shape is not False)
-        self.train_data, self.val_data, self.recipe, self.team = train_data, val_data, recipe, team or Team()
+        self.train_data, self.val_data, self.recipe, self.cluster = train_data, val_data, recipe, cluster or Cluster()
         self.verbose, self.validation_freq = verbose, validation_freq
-        batches = Batches(model.spec, train_data, recipe, self.team)
+        batches = Batches(model.spec, train_data, recipe, self.cluster)
         self.per_epoch, self.batch_size = steps_per_epoch or batches.per_epoch, batches.size
         if val_data is not None:
             check_validation(model.spec, val_data)
@@ -68,9 +69,9 @@ class Trainer:
         `saver` sees the weights that training goes on from. The user's `callbacks` see the average at an epoch's end,
         so that what they save is what was scored.
         """
-        clock, batches = self.clock, Batches(model.spec, self.train_data, self.recipe, self.team)
+        clock, batches = self.clock, Batches(model.spec, self.train_data, self.recipe, self.cluster)
         epochs = math.ceil(clock.steps / self.per_epoch) if clock.steps else ENDLESS
-        own = [Schedule(clock, until, self.team), FiniteLoss(), Averaging(self.average), _Validation(self)]
+        own = [Schedule(clock, until, self.cluster), FiniteLoss(), Averaging(self.average), _Validation(self)]
         own += [saver] if saver else []
         own.append(_ShowAverage(self))
         progress = [Progress(clock, self.per_epoch, bar=self.verbose != 2)] if self.verbose else []
@@ -99,6 +100,11 @@ class Trainer:
         with distributed(None):  # each process scores all, so that none waits long for the others
             assign_weights(self.scored, self.average.weights)
             logs.update(validate(self.scored, self.val_data))
+        if not logs["val_loss"] < DIVERGED:  # finite weights can still be so large that the outputs overflow
+            raise TrainingError(
+                "Training stopped: the validation loss shows that it has diverged. No model was saved from this epoch. "
+                "Train again with a lower learning rate."
+            )
         store_threshold(self.scored, logs)
         seen = {"pictures": self.clock.step * self.batch_size, "minutes": self.clock.elapsed / 60}
         self.history.append({"epoch": epoch, **seen, **logs})
@@ -137,7 +143,10 @@ class _ShowAverage(keras.callbacks.Callback):
 
 
 def store_threshold(model: keras.Model, logs: Logs) -> None:
-    model.spec = replace(model.spec, metadata=replace(model.spec.metadata, score=logs.get(THRESHOLD)))
+    """With the validation figures. What it stored before was of other weights."""
+    figures = {key.removeprefix("val_"): logs[key] for key in ("val_map", MONITOR) if key in logs}
+    metadata = replace(model.spec.metadata, score=logs.get(THRESHOLD), validation=figures)
+    model.spec = replace(model.spec, metadata=metadata)
 
 
 def _feed(batches: Batches, first_step: int, progress_at: Callable[[int], float]) -> Any:

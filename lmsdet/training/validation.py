@@ -17,11 +17,11 @@ from lmsdet.core.threads import ahead
 from lmsdet.data.augment import View, boxes_and_regions
 from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
-from lmsdet.evaluation.coco import score_coco
-from lmsdet.evaluation.outcomes import Judge, best_threshold
-from lmsdet.evaluation.ranking import mean
-from lmsdet.evaluation.trial import Trial, scoring_limit
-from lmsdet.evaluation.voc import match, score_voc
+from lmsdet.evaluation.protocols.coco import score_coco
+from lmsdet.evaluation.protocols.evaluation import Evaluation, scoring_limit
+from lmsdet.evaluation.protocols.matches import Matcher, best_threshold
+from lmsdet.evaluation.protocols.ranking import mean
+from lmsdet.evaluation.protocols.voc import match, score_voc
 from lmsdet.runtime.decoder import DEFAULT_SCORE, SCORING_FLOOR, Decoder, Raw
 from lmsdet.runtime.engines import KerasEngine
 from lmsdet.runtime.fitting import Fitter, Fitting
@@ -49,9 +49,9 @@ def whole_view(sample: Sample, spec: ModelSpec) -> View:
 
 
 def check_validation(spec: ModelSpec, dataset: Dataset) -> None:
-    """An unusable set should fail now, not after the first epoch."""
+    """An unusable dataset should fail now, not after the first epoch."""
     if all(sample.difficult.all() for sample in samples_for(spec, dataset)):
-        raise DatasetError("The validation pictures hold no object to score. Give some that have boxes.")
+        raise DatasetError("The validation images hold no object to score. Give some that have boxes.")
 
 
 class _Loss(keras.Model):
@@ -88,9 +88,9 @@ def validate(model: keras.Model, dataset: Dataset) -> Logs:
             found.append(decode((Raw(offsets), Raw(logits)), fitting, sample.size, query))
     if spec.tile:  # the loss stays that of the whole frames
         found = list(pipeline.map(seen, SCORING_FLOOR, read=Sample.read, limit=limit))
-    trial = Trial(Dataset(spec.classes, {"val": seen}), found)
-    val_map, strict_map = (float(np.nan_to_num(mean(score(trial).ap))) for score in (score_voc, score_coco))
-    threshold = best_threshold(Judge(trial, match(trial)).sweep()) or DEFAULT_SCORE
+    evaluation = Evaluation(Dataset(spec.classes, {"val": seen}), found)
+    val_map, strict_map = (float(np.nan_to_num(mean(score(evaluation).ap))) for score in (score_voc, score_coco))
+    threshold = best_threshold(Matcher(evaluation, match(evaluation)).sweep()) or DEFAULT_SCORE
     return {"val_loss": loss / len(seen), "val_map": val_map, MONITOR: strict_map, THRESHOLD: threshold}
 
 

@@ -1,1 +1,1 @@
-"""From a camera to an alarm. Takes any callable from a picture to `Detections`, and needs no Keras."""
+"""Decoding and encoding: files, cameras and streams. Needs no Keras."""

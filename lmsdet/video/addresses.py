@@ -1,4 +1,4 @@
-"""Where pictures come from, and what may be said of it: an address can hold a password anywhere after its host."""
+"""Where images come from, and what may be said of it: an address can hold a password anywhere after its host."""
 
 import os
 import re
@@ -54,7 +54,8 @@ def redact(text: str) -> str:
     """Of an address, the scheme, host and port alone. Other text loses what stands where a password could."""
     scheme, found, rest = text.partition("://")
     if not found:
-        return re.sub(r"(?s)[?=].*", "...", re.sub(r"(?s):(?!\\)[^?=]*(@|(?=[?=].*@))", ":...@", text))
+        without_login = re.sub(r"(?s):(?!\\)[^?=]*(@|(?=[?=].*@))", ":...@", text)
+        return re.sub(r"(?s)[?=].*", "...", without_login)
     host, *tail = re.split("[/?#]", rest, maxsplit=1)
     unsure = any("@" in part for part in tail)  # what looks like the host may be a password's first half
     return f"{scheme}://{'...' if unsure else host.rpartition('@')[2]}"

@@ -1,35 +1,36 @@
-"""Whether a live picture still shows anything: it may go blank or freeze while the stream runs on."""
+"""Whether a live image still shows anything: it may go blank or freeze while the stream runs on."""
 
 import math
 
 import cv2
 import numpy as np
 
-SAMPLE = (320, 180)  # single pixels, not averages, so that the sensor's noise is in them
-PATCHES = (64, 36)  # averages, so that it is not
-FLAT = 10  # grey levels between the dark and the light patches of a blank picture, at most
-OVERLAY = 2  # per cent of the patches, at either end, left to a clock or a name burnt into the picture
-MOVED = 16  # grey levels: more than encoding one picture twice changes a patch
-# An encoder that is fed one picture keeps touching it up, but by less than this. A sensor's noise does more.
+from lmsdet.video.frames import THUMBNAIL
+
+PATCHES = (64, 36)  # averages, so that the sensor's noise is not in them
+FLAT = 10  # grey levels between the dark and the light patches of a blank image, at most
+OVERLAY = 2  # per cent of the patches, at either end, left to a clock or a name burnt into the image
+MOVED = 16  # grey levels: more than encoding one image twice changes a patch
+# An encoder that is fed one image keeps touching it up, but by less than this. A sensor's noise does more.
 NOISE, NOISY_SHARE = 2, 0.005  # grey levels, and the share of pixels that change by more
 
 
 class Health:
-    """A quiet scene is not frozen: its noise makes new pictures. `frozen` and `blank` are seconds; 0 is no check.
+    """A quiet scene is not frozen: its noise makes new images. `frozen` and `blank` are seconds; 0 is no check.
 
-    `version` counts the pictures that could show a zone to be clear: those that are new, and not blank.
+    `version` counts the images that could show a zone to be clear: those that are new, and not blank.
     """
 
     def __init__(self, frozen: float, blank: float) -> None:
         self._frozen_after, self._blank_after = frozen, blank
-        self._sample, self._patches = np.zeros(SAMPLE[::-1], np.uint8), np.zeros(PATCHES[::-1], np.uint8)
+        self._sample, self._patches = np.zeros(THUMBNAIL[::-1], np.uint8), np.zeros(PATCHES[::-1], np.uint8)
         self._lit = self._changed = self._thaw = math.nan
         self._frozen = False
         self.version = 0
         self.fault: str | None = None
 
     def see(self, sample: np.ndarray, now: float) -> None:
-        """Take the next picture, as uint8 grey of size `SAMPLE`."""
+        """Take the next image, as its thumbnail."""
         patches = cv2.resize(sample, PATCHES, interpolation=cv2.INTER_AREA)
         dark, light = np.percentile(patches, (OVERLAY, 100 - OVERLAY))
         blank = self._blank_after and light - dark <= FLAT
@@ -43,7 +44,7 @@ class Health:
             self.version += new
 
     def _is_new(self, sample: np.ndarray, patches: np.ndarray, now: float) -> bool:
-        """As against the last new picture, so that slow changes add up."""
+        """As against the last new image, so that slow changes add up."""
         moved = cv2.absdiff(patches, self._patches).max() > MOVED
         if moved or (cv2.absdiff(sample, self._sample) > NOISE).mean() > NOISY_SHARE:
             self._sample, self._patches, self._changed = sample, patches, now

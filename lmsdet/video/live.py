@@ -6,60 +6,63 @@ import time
 from contextlib import closing
 from typing import NamedTuple
 
-import av
-from av.video.reformatter import VideoReformatter
-
-from lmsdet.video.frames import Frame, SourceError, Video, to_rgb
-from lmsdet.video.health import SAMPLE, Health
-from lmsdet.video.settings import Camera
+from lmsdet.video.addresses import Source
+from lmsdet.video.frames import Frame, RateLimit
+from lmsdet.video.health import Health
+from lmsdet.video.opening import Connection, SourceError
+from lmsdet.video.reader import Video
 
 log = logging.getLogger("lmsdet")
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 4.0  # seconds between tries, doubling
-STEADY = 10.0  # seconds of pictures after which the next failure starts from the first wait again
+STEADY = 10.0  # seconds of frames after which the next failure starts from the first wait again
+FIRST_FRAME = 3.0  # seconds more for the first frame, which waits for a key frame
+POLL_RATE = 5  # images a second from an address that gives one at a time
+HEALTH_RATE = 10  # frames a second that are checked for a blank or frozen view
 
 
-class Look(NamedTuple):
-    """`fresh` is false if nothing but blank or repeated pictures came since the last one."""
+class Arrival(NamedTuple):
+    """`fresh` is false if nothing but blank or repeated frames came since the last one."""
 
     frame: Frame
     fresh: bool
 
 
 class LiveFeed:
-    """Holds the newest picture only. Waits for the first one, and raises a `SourceError` if there is none."""
+    """Holds the newest frame only. `first` is the source's first opening, or why that failed."""
 
-    def __init__(self, video: Video, camera: Camera) -> None:
-        self._camera, self._health = camera, Health(camera.frozen, camera.blank)
+    def __init__(self, name: str, source: Source, connection: Connection, first: Video | SourceError) -> None:
+        self._name, self._source, self._connection = name, source, connection
+        self._health, self._health_limit = Health(connection.frozen, connection.blank), RateLimit(HEALTH_RATE)
         self._news, self._closed = threading.Condition(), threading.Event()
-        self._sampler, self._converter = VideoReformatter(), VideoReformatter()
-        self._newest: av.VideoFrame | None = None
-        self._arrived, self._version_taken = 0.0, 0
-        self._error: SourceError | None = None  # since the newest picture
+        self._newest: Frame | None = None
+        self._unchecked = False  # whether the newest frame has yet to be checked
+        self._arrived, self._version_taken = time.monotonic() + FIRST_FRAME, 0
+        self._error: SourceError | None = None  # since the newest frame
         self._dropped = False  # since `fault` was last asked
-        self._thread = threading.Thread(target=self._read, args=(video,), daemon=True)
+        if isinstance(first, SourceError):
+            self._fail(first)
+        self._thread = threading.Thread(target=self._read, args=(first if isinstance(first, Video) else None,))
+        self._thread.daemon = True
         self._thread.start()
-        with self._news:
-            self._news.wait_for(lambda: self._arrived or self._error)
-        if self._error and not self._arrived:
-            self.close()
-            raise self._error
 
-    def take(self, timeout: float) -> Look | None:
-        """The newest picture, once. None if no other comes in `timeout` seconds."""
+    def take(self, timeout: float) -> Arrival | None:
+        """The newest frame, once. None if no other comes in `timeout` seconds."""
         with self._news:
-            picture = self._news.wait_for(lambda: self._newest, timeout)
-            if picture is None:
+            frame = self._news.wait_for(lambda: self._newest, timeout)
+            if frame is None:
                 return None
-            arrived, fresh = self._arrived, self._health.version > self._version_taken
+            if self._unchecked:
+                self._health.see(frame.thumbnail, frame.time)
+            fresh = self._health.version > self._version_taken
             self._newest, self._version_taken = None, self._health.version
-        return Look(Frame(to_rgb(picture, self._converter), arrived), fresh)
+        return Arrival(frame, fresh)
 
     def fault(self) -> str | None:
         """Why there is no view, or None. A lost connection is told once even if it is already back."""
         with self._news:
             dropped, self._dropped = self._dropped, False
-            if time.monotonic() - self._arrived >= self._camera.stalled and not self._error:
+            if time.monotonic() - self._arrived >= self._connection.stalled and not self._error:
                 return "stalled"
             return "disconnected" if dropped or self._error else self._health.fault
 
@@ -68,38 +71,46 @@ class LiveFeed:
         self._thread.join(1)  # if it is waiting on the network, it ends by its own time-out
 
     def _read(self, video: Video | None) -> None:
-        source, wait = self._camera.source, FIRST_WAIT
+        wait = FIRST_WAIT
         while not self._closed.is_set():
             opened = time.monotonic()
-            try:
-                with closing(video or open_video(self._camera)) as video:
-                    for picture in video.pictures(lambda: not self._closed.is_set()):
-                        self._keep(picture)
-                if not self._closed.is_set():
-                    raise SourceError(source, "the stream ended")
-            except SourceError as error:
-                self._fail(error)
-            except Exception as error:  # whatever a camera sends, this thread must live to try again
-                self._fail(SourceError(source, f"a picture could not be used ({type(error).__name__})"))
-            wait = FIRST_WAIT if self._arrived - opened > STEADY else wait
-            self._closed.wait(wait)
-            video, wait = None, min(2 * wait, LONGEST_WAIT)
+            if self._play(video):
+                rate = max(self._connection.fps or POLL_RATE, 2 / self._connection.stalled)
+                self._closed.wait(opened + 1 / rate - time.monotonic())
+                wait = FIRST_WAIT
+            else:
+                wait = FIRST_WAIT if self._arrived - opened > STEADY else wait
+                self._closed.wait(wait)
+                wait = min(2 * wait, LONGEST_WAIT)
+            video = None
 
-    def _keep(self, picture: av.VideoFrame) -> None:
-        sample = self._sampler.reformat(picture, *SAMPLE, "gray", interpolation="POINT", threads=1).to_ndarray()
+    def _play(self, video: Video | None) -> bool:
+        """Read one opening to its end. False if that end is a failure."""
+        try:
+            with closing(video or Video(self._source, self._connection)) as video:
+                for frame in video.live_frames(lambda: not self._closed.is_set()):
+                    self._keep(frame)
+            if video.still or self._closed.is_set():
+                return True
+            self._fail(SourceError(self._source, "the stream ended"))
+        except SourceError as error:
+            self._fail(error)
+        except Exception as error:  # whatever a camera sends, this thread must live to try again
+            self._fail(SourceError(self._source, f"a frame could not be used ({type(error).__name__})"))
+        return False
+
+    def _keep(self, frame: Frame) -> None:
+        thumbnail = frame.thumbnail if self._health_limit.due(frame.time) else None
         with self._news:
-            self._newest, self._arrived, self._error = picture, time.monotonic(), None
-            self._health.see(sample, self._arrived)
+            self._newest, self._arrived, self._error = frame, frame.time, None
+            self._unchecked = thumbnail is None
+            if thumbnail is not None:
+                self._health.see(thumbnail, frame.time)
             self._news.notify_all()
 
     def _fail(self, error: SourceError) -> None:
-        if self._arrived and str(error) != str(self._error):
-            log.warning("%s: %s. Trying again.", self._camera.source.shown, error.cause)
+        if str(error) != str(self._error):
+            log.warning("%s: %s Trying again.", self._name, error)
         with self._news:
-            self._error, self._dropped = error, self._dropped or not self._error
-            self._news.notify_all()
-
-
-def open_video(camera: Camera) -> Video:
-    """A stream that has stalled is given one more second, and then dropped."""
-    return Video(camera.source, camera.stalled + 1)
+            self._dropped |= not self._error
+            self._error = error

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from lmsdet.core.errors import DatasetError
 from lmsdet.core.files import StrPath, walk
-from lmsdet.core.images import is_picture
-from lmsdet.data.tree import CONTACT_SHEET
+from lmsdet.core.images import CONTACT_SHEET, is_image
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv",
@@ -35,9 +34,11 @@ def find_media(source: StrPath, out: Path | None = None) -> list[Path]:
     if out and (home := out.resolve()) not in (path.resolve(), *path.resolve().parents):
         found = [file for file in found if not file.resolve().is_relative_to(home)]
     found = [file for file in found if file.name != CONTACT_SHEET]
-    usable = dict.fromkeys(file for file in found if is_picture(file) or is_video(file))
+    usable = dict.fromkeys(file for file in found if is_image(file) or is_video(file))
     if not usable:
-        raise DatasetError(f"{source} holds no images or videos. Give JPEG, PNG, WebP or TIFF files, or videos.")
+        raise DatasetError(
+            f"{source} holds no images or videos. Give JPEG, PNG, WebP, AVIF, HEIC or TIFF files, or videos."
+        )
     if skipped := [file for file in found if file not in usable and file.suffix.lower() not in LABEL_SUFFIXES]:
         log.warning("Left out %d files that are no image or video that lmsdet reads, as %s.", len(skipped), skipped[0])
     return list(usable)

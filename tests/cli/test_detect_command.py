@@ -27,8 +27,8 @@ def folder(tmp_path):
     return tmp_path / "in"
 
 
-def test_a_bad_picture_costs_only_its_own_result(folder, run_lmsdet):
-    (folder / "a/bad.jpg").write_text("not a picture")
+def test_a_bad_image_costs_only_its_own_result(folder, run_lmsdet):
+    (folder / "a/bad.jpg").write_text("not an image")
     done = run_lmsdet("detect", folder, folder / "gone.jpg", "--json")
     lines = [json.loads(line) for line in done.stdout.splitlines()]
     assert [line["image"] for line in lines] == [str(folder / name) for name in ("a/x.jpg", "b/x.JPG", "b/x.jfif")]
@@ -44,9 +44,9 @@ def test_drawn_copies_never_clash_and_are_not_searched_again(folder):
     assert drawn == ["a/x.jpg", "b/x.JPG", "b/x.jfif"]
 
 
-def test_pictures_are_never_drawn_over(folder):
+def test_images_are_never_drawn_over(folder):
     done = invoke("detect", folder, "--out", folder)
-    assert done.exit_code == 2 and "would overwrite" in done.stderr
+    assert done.exit_code == 1 and "would overwrite" in done.stderr
     assert (folder / "a/x.jpg").read_bytes() == SAMPLE.read_bytes()
 
 
@@ -128,3 +128,9 @@ def test_coco_json_reads_back_as_a_dataset(folder):
 def test_a_mistyped_address_shows_no_password(address):
     done = invoke("detect", address)
     assert done.exit_code == 1 and "does not exist" in done.stderr and "secret" not in done.stderr
+
+
+def test_tracking_gives_ids_that_start_anew_in_each_video(clip, tmp_path):
+    done = invoke("detect", clip, shutil.copy(clip, tmp_path / "again.avi"), "--track", "--classes", "person", "--json")
+    ids = [[each["id"] for each in json.loads(line)["detections"]] for line in done.stdout.splitlines()]
+    assert ids == [[], [], [1], [1], [], []] * 2

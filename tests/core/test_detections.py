@@ -24,7 +24,7 @@ def test_save_never_draws_over_the_image_that_was_searched(tmp_path):
     FOUND.save(tmp_path / "a.png")
     assert json.loads((tmp_path / "a.json").read_text())[0] == {"name": "cat", "score": 0.75, "box": [10, 5, 30, 10]}
     assert Image.open(tmp_path / "a.png").tobytes() == FOUND.plot().tobytes() != PIXELS.tobytes()
-    with pytest.raises(lmsdet.LmsdetError, match="the image that was searched"):
+    with pytest.raises(lmsdet.LmsdetError, match="is an input too"):
         FOUND.save(tmp_path / "a.png", tmp_path / "a.png")
 
 

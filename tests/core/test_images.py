@@ -4,7 +4,8 @@ from PIL import ExifTags, Image
 
 from lmsdet import Detections, LmsdetError
 from lmsdet.core import images
-from lmsdet.core.files import replacing
+from lmsdet.core.decoding import read_header
+from lmsdet.core.writing import any_file, replacing
 
 
 def halves(width=64, height=32):
@@ -37,13 +38,13 @@ def test_red_stays_red(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif"])
-def test_exif_turns_a_picture_upright(tmp_path, name):
+def test_exif_turns_an_image_upright(tmp_path, name):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6  # a quarter turn clockwise, so the left goes to the top
     Image.fromarray(halves()).save(tmp_path / name, exif=exif)
     for source in (tmp_path / name, Image.open(tmp_path / name)):
-        pixels, size = images.as_picture(source)
-        assert size == images.read_header(tmp_path / name).size() == (32, 64)
+        pixels, size = images.as_image(source)
+        assert size == read_header(tmp_path / name).size() == (32, 64)
         assert pixels[8, 16, 0] > 150 > pixels[56, 16, 0]
 
 
@@ -54,10 +55,10 @@ def test_a_large_jpeg_is_decoded_small_but_keeps_its_size(tmp_path):
 
 
 @pytest.mark.parametrize(("content", "cause"), [
-    (None, "No such file"), (b"", "is empty"), (b"<html>", "not a picture"),
+    (None, "No such file"), (b"", "is empty"), (b"<html>", "not an image"),
     (images.SAMPLE.read_bytes()[:20000], "damaged"),
 ], ids=["missing", "empty", "text", "cut short"])  # fmt: skip
-def test_a_bad_picture_is_named_with_its_cause(tmp_path, content, cause):
+def test_a_bad_image_is_named_with_its_cause(tmp_path, content, cause):
     if content is not None:
         (tmp_path / "a.jpg").write_bytes(content)
     with pytest.raises(LmsdetError, match=f"a.jpg.*{cause}"):
@@ -65,7 +66,7 @@ def test_a_bad_picture_is_named_with_its_cause(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize("side", [11_000, 20_000])
-def test_a_huge_picture_is_refused_by_its_header(tmp_path, side):
+def test_a_huge_image_is_refused_by_its_header(tmp_path, side):
     (tmp_path / "a.pgm").write_bytes(f"P5 {side} {side} 255\n".encode())
     with pytest.raises(LmsdetError, match="120 megapixels"):
         images.read_image(tmp_path / "a.pgm")
@@ -74,25 +75,25 @@ def test_a_huge_picture_is_refused_by_its_header(tmp_path, side):
 @pytest.mark.parametrize(
     "array", [np.zeros((8, 8, 3)), np.zeros((2, 8, 8, 3), np.uint8), np.zeros((0, 8, 3), np.uint8), None]
 )
-def test_an_array_that_is_no_picture_is_refused(array):
+def test_an_array_that_is_no_image_is_refused(array):
     with pytest.raises(LmsdetError, match="uint8 RGB"):
-        images.as_picture(array)
+        images.as_image(array)
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_other(tmp_path):
     (tmp_path / "a").write_text("earlier")
-    with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "a") as scratch:
+    with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "a", any_file) as scratch:
         scratch.write_text("half")
         raise KeyboardInterrupt
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "earlier"}
 
 
 def test_detections_are_masked_listed_and_drawn():
-    boxes, picture = np.float32([[4, 20, 30, 30], [40, 20, 60, 30]]), halves()
-    found = Detections(boxes, np.float32([0.75, 0.5]), np.array([1, 0]), ("cat", "dog"), picture)
+    boxes, image = np.float32([[4, 20, 30, 30], [40, 20, 60, 30]]), halves()
+    found = Detections(boxes, np.float32([0.75, 0.5]), np.array([1, 0]), ("cat", "dog"), image)
     assert found[found.names == "cat"].to_list() == [{"name": "cat", "score": 0.5, "box": [40, 20, 60, 30]}]
     assert [name for name, _, _ in found] == ["dog", "cat"]
     assert len(found[0]) == 1 and len(found[found.scores > 0.9].names) == 0
     drawn = np.asarray(found.plot())
-    assert (drawn[30, 10] != picture[30, 10]).any() and (drawn[25, 10] == picture[25, 10]).all()
-    np.testing.assert_array_equal(picture, halves())
+    assert (drawn[30, 10] != image[30, 10]).any() and (drawn[25, 10] == image[25, 10]).all()
+    np.testing.assert_array_equal(image, halves())

@@ -4,7 +4,7 @@ from PIL import Image
 
 @pytest.fixture
 def put(tmp_path):
-    """Writes a file under tmp_path: text, bytes, or with neither a 200x100 picture unlike any other."""
+    """Writes a file under tmp_path: text, bytes, or with neither a 200x100 image unlike any other."""
     count = 0
 
     def put(name, content=None, size=(200, 100), **options):
@@ -39,7 +39,7 @@ def xml():
 
 @pytest.fixture
 def boxes():
-    """A set as {picture's stem: [(class, x1, y1, x2, y2), ...]}."""
+    """A dataset as {image's stem: [(class, x1, y1, x2, y2), ...]}."""
 
     def boxes(dataset):
         return {

@@ -40,7 +40,7 @@ def test_check_finds_each_flaw(flawed, tmp_path):
 def test_check_in_words_with_a_merge(flawed):
     assert "--rename cat=Cat" in run("check", flawed).stdout
     merged = run("check", flawed, "--rename", "Cat=cat", "--strict")
-    assert (merged.exit_code, "Near-twin" in merged.stdout, "lost.xml: has no picture" in merged.stdout) == (1, 0, 1)
+    assert (merged.exit_code, "Near-duplicate" in merged.stdout, "lost.xml: has no image" in merged.stdout) == (1, 0, 1)
     assert "OLD=NEW" in run("check", flawed, "--rename", "Cat").stderr
 
 
@@ -66,8 +66,9 @@ def test_frames_are_sampled(video, tmp_path, options, step):
     assert saved == {f"clip_{50 * number:08d}.jpg": number for number in range(0, 20, step)}
 
 
-def test_frames_overwrite_nothing(video, tmp_path, put):
+def test_frames_overwrite_nothing_and_lose_nothing(video, tmp_path, put):
     mine = put("out/clip_00000000.jpg", "mine")
-    result = json.loads(run("frames", video, "--out", tmp_path / "out", "--json").stdout)
-    assert (result["written"], result["kept"], mine.read_text()) == (3, 1, "mine")
+    results = [json.loads(run("frames", video, "--out", tmp_path / "out", "--json").stdout) for _ in range(2)]
+    assert [(result["written"], result["kept"]) for result in results] == [(4, 0), (0, 4)]
+    assert mine.read_text() == "mine" and (tmp_path / "out/clip-2_00000000.jpg").exists()
     assert run("frames", put("notes.mp4", "words"), "--out", tmp_path / "out").exit_code == 1

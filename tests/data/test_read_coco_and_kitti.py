@@ -54,7 +54,7 @@ def test_bad_coco_entries_are_named(tmp_path, put, boxes):
     ]
     content = coco("D:\\shots\\a.jpg", bad)
     content["images"].append({"id": 43, "file_name": "gone.jpg"})
-    put("pictures/a.jpg"), put("result.json", json.dumps(content))
+    put("images/a.jpg"), put("result.json", json.dumps(content))
     data = read_dataset(tmp_path)
     assert boxes(data) == {"a": [("ant", 10, 20, 60, 80)]}
     for words, problem in zip(["annotation 3", "annotation 4", "gone.jpg", "image 7"], data.problems, strict=True):
@@ -63,7 +63,7 @@ def test_bad_coco_entries_are_named(tmp_path, put, boxes):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"images": [\n', r"set\.json:2"), ('{"images": [3]}', '"images" must be'), ("[]", "not a label set")],
+    [('{"images": [\n', r"set\.json:2"), ('{"images": [3]}', '"images" must be'), ("[]", "not a dataset")],
 )
 def test_json_that_is_not_coco(put, content, message):
     with pytest.raises(LmsdetError, match=message):

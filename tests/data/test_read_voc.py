@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from lmsdet import LmsdetError, read_dataset
-from lmsdet.data import collector, text
+from lmsdet.data.formats.common import collector, text
 
 CAT = ("cat", 11, 21, 60, 80)
 CAT_READ = ("cat", 10, 20, 60, 80)
@@ -15,7 +15,7 @@ def stems(dataset):
 
 
 @pytest.mark.parametrize(
-    ("picture", "label"),
+    ("image", "label"),
     [
         ("a.jpg", "a.xml"),
         ("JPEGImages/a.jpg", "Annotations/a.xml"),
@@ -24,8 +24,8 @@ def stems(dataset):
         ("a.jpg", "a.jpg.xml"),
     ],
 )
-def test_layouts(tmp_path, put, xml, boxes, picture, label):
-    put(picture)
+def test_layouts(tmp_path, put, xml, boxes, image, label):
+    put(image)
     put(label, xml(CAT))
     for litter in ("._a.xml", "._a.jpg", "Thumbs.db", "__MACOSX/a.xml"):
         put(litter, b"\0\5")
@@ -65,7 +65,7 @@ def test_a_zero_corner_shows_that_a_file_counts_from_zero(tmp_path, put, xml, bo
     assert boxes(read_dataset(tmp_path)) == {"a": [("cat", 0, 20, 60, 80), CAT_READ]}
 
 
-def test_empty_and_difficult_pictures_stay(tmp_path, put, xml):
+def test_empty_and_difficult_images_stay(tmp_path, put, xml):
     put("empty.jpg"), put("empty.xml", xml())
     put("hard.jpg"), put("hard.xml", xml(CAT, extra="<difficult>1</difficult>"))
     found = {sample.path.stem: (sample.boxes.shape, sample.difficult.tolist()) for sample in read_dataset(tmp_path)}
@@ -91,7 +91,7 @@ def test_devkit_lists(tmp_path, put, xml, lists, expected):
     assert [problem.path.name for problem in data.problems] == ["unlisted.jpg"]
 
 
-def test_a_label_never_takes_a_picture_of_another_split(tmp_path, put, xml):
+def test_a_label_never_takes_an_image_of_another_split(tmp_path, put, xml):
     put("train/images/1.jpg"), put("train/labels/1.xml", xml(CAT)), put("train/labels/2.xml", xml(CAT))
     put("valid/images/1.jpg"), put("valid/labels/1.xml", xml()), put("valid/images/2.jpg")
     data = read_dataset(tmp_path)
@@ -107,7 +107,7 @@ def test_linked_folders_and_a_loop(tmp_path, put, xml, boxes):
 
 
 def test_what_cannot_be_used_is_named_and_the_rest_is_read(tmp_path, put, xml, boxes, caplog):
-    put("a.jpg"), put("a.xml", xml(CAT, ("cat", 5, 5, 5, 5), ("cat", "nan", 1, 9, 9), ("cat", 300, 1, 400, 9)))
+    put("a.jpg"), put("a.xml", xml(CAT, ("cat", 5, 5, 4, 5), ("cat", "nan", 1, 9, 9), ("cat", 300, 1, 400, 9)))
     put("cut.jpg"), put("cut.xml", xml(CAT)[:-20])
     put("junk.jpg", b"junk"), put("junk.xml", xml(CAT))
     put("lost.xml", xml(CAT))
@@ -117,7 +117,7 @@ def test_what_cannot_be_used_is_named_and_the_rest_is_read(tmp_path, put, xml, b
     causes = {(problem.path.name, problem.line): problem.cause for problem in data.problems}
     expected = {
         ("a.xml", 3): "no area", ("a.xml", 4): "not a number", ("a.xml", 5): "200x100", ("cut.xml", 2): "well-formed",
-        ("junk.jpg", None): "damaged", ("lost.xml", None): "no picture", ("only_bad.xml", 2): "class name",
+        ("junk.jpg", None): "damaged", ("lost.xml", None): "no image", ("only_bad.xml", 2): "class name",
         ("only_bad.xml", None): "left out",
     }  # fmt: skip
     assert causes.keys() == expected.keys()
@@ -153,7 +153,7 @@ def test_the_labels_size_decides_on_exif_rotation(tmp_path, put, xml, boxes, sta
     assert (sample.size, sample.read().pixels.shape[1::-1], boxes(data)) == (size, size, {"a": [CAT_READ]})
 
 
-def test_a_picture_that_was_shrunk_after_labelling(tmp_path, put, xml, boxes):
+def test_an_image_that_was_shrunk_after_labelling(tmp_path, put, xml, boxes):
     put("a.jpg"), put("a.xml", xml(("cat", 21, 41, 120, 160), size=(400, 200)))
     put("b.jpg"), put("b.xml", xml(("cat", 21, 41, 120, 360), size=(400, 400)))
     data = read_dataset(tmp_path)
@@ -164,10 +164,10 @@ def test_a_picture_that_was_shrunk_after_labelling(tmp_path, put, xml, boxes):
 @pytest.mark.parametrize(
     ("mode", "format"), [("L", "PNG"), ("P", "PNG"), ("RGBA", "PNG"), ("CMYK", "JPEG"), ("I;16", "PNG"), ("RGB", "BMP")]
 )
-def test_any_kind_of_picture_under_any_suffix(tmp_path, put, xml, mode, format):
+def test_any_kind_of_image_under_any_suffix(tmp_path, put, xml, mode, format):
     grey = Image.new("RGB", (200, 100), (102, 102, 102))
-    picture = Image.fromarray(np.full((100, 200), 102 * 257, np.uint16)) if mode == "I;16" else grey.convert(mode)
-    picture.save(tmp_path / "a.jpg", format)
+    image = Image.fromarray(np.full((100, 200), 102 * 257, np.uint16)) if mode == "I;16" else grey.convert(mode)
+    image.save(tmp_path / "a.jpg", format)
     put("a.xml", xml(CAT))
     (sample,) = read_dataset(tmp_path)
     np.testing.assert_allclose(sample.read().pixels, np.asarray(grey), atol=2)

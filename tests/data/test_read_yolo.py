@@ -33,7 +33,7 @@ def test_spellings_of_the_rows(tmp_path, put, boxes, rows):
         ("2 0.5 0.5 0.1 0.1", "no class 2"),
         ("0 100 50 20 20", "pixels"),
         ("0 0.5 0.5 0.1", "has 3 numbers"),
-        ("0 0.5 0.5 0.1 0.1 0.9", "has 5 numbers"),
+        ("0 0.5 0.5 0.1 0.1 0.9 0.2 0.3", "has 7 numbers"),
         ("0 0.5 0.5 -0.1 0.1", "no area"),
         ("0 inf 0.5 0.1 0.1", "not a number"),
     ],

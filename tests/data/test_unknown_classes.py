@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from lmsdet import Dataset, Detections, Sample
+from lmsdet.core.class_names import match_names
 from lmsdet.data.augment import ignoring, view_through
-from lmsdet.data.class_names import match_names
 from lmsdet.evaluation import score_detections
 
 BOX = np.float32([[10, 10, 50, 50]])

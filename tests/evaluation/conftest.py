@@ -8,9 +8,9 @@ from lmsdet import Dataset, Detections, Sample
 
 @pytest.fixture
 def random_case():
-    """A set and its detections, on a coarse grid so that scores and overlaps tie. Some pictures hold no object."""
+    """A dataset and its detections, on a coarse grid so that scores and overlaps tie. Some images hold no object."""
 
-    def random_case(seed, classes=("a", "b", "c"), pictures=30, difficult=0.2, regions=False):
+    def random_case(seed, classes=("a", "b", "c"), images=30, difficult=0.2, regions=False):
         rng = np.random.default_rng(seed)
 
         def boxes(count):
@@ -18,7 +18,7 @@ def random_case():
             return np.hstack([starts, starts + rng.choice([20, 25, 30, 40, 50, 110], (count, 2))]).astype(np.float32)
 
         samples, detections = [], []
-        for _ in range(pictures):
+        for _ in range(images):
             count, areas = rng.integers(0, 8), rng.integers(0, 2) * bool(regions)
             truth, labels = boxes(count), rng.integers(len(classes), size=count)
             extras = {

@@ -8,8 +8,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from lmsdet import Dataset
-from lmsdet.evaluation import mean_average_precision, score_detections, trial
-from lmsdet.evaluation.report import PROTOCOLS
+from lmsdet.evaluation import mean_average_precision, score_detections
+from lmsdet.evaluation.protocols import PROTOCOLS, evaluation
 
 STREET = ("Car", "Pedestrian", "Van", "Person_sitting", "Cyclist")
 
@@ -42,8 +42,8 @@ def plain_voc(samples, detections, label, protocol):
 
 @pytest.mark.parametrize("protocol", ["voc07", "voc12"])
 @pytest.mark.parametrize("seed", range(4))
-def test_voc_with_ties_difficult_boxes_and_empty_pictures(random_case, monkeypatch, protocol, seed):
-    monkeypatch.setattr(trial, "PAIRS_AT_ONCE", 50)
+def test_voc_with_ties_difficult_boxes_and_empty_images(random_case, monkeypatch, protocol, seed):
+    monkeypatch.setattr(evaluation, "PAIRS_AT_ONCE", 50)
     dataset, detections = random_case(seed)
     expected = [plain_voc(list(dataset), detections, label, protocol) for label in range(3)]
     report = score_detections(dataset, detections, protocol)
@@ -113,7 +113,7 @@ def plain_kitti(samples, detections, label, needed, height, occlusion, truncatio
 
 
 def test_kitti_at_each_level(random_case):
-    dataset, detections = random_case(0, STREET[:4], pictures=110, difficult=0, regions="dontcare")
+    dataset, detections = random_case(0, STREET[:4], images=110, difficult=0, regions="dontcare")
     report = score_detections(dataset, detections, "kitti")
     for label, needed in [(0, 0.7), (1, 0.5)]:
         levels = [(40, 0, 0.15), (25, 1, 0.3), (25, 2, 0.5)]
@@ -124,22 +124,24 @@ def test_kitti_at_each_level(random_case):
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_a_bootstrap_draw_scores_as_the_set_with_those_pictures_repeated(random_case, protocol):
-    dataset, detections = random_case(1, STREET, pictures=60, regions="dontcare")
+def test_a_bootstrap_draw_scores_as_the_set_with_those_images_repeated(random_case, protocol):
+    dataset, detections = random_case(1, STREET, images=60, regions="dontcare")
     rng = np.random.default_rng(0)
     for found in detections:  # no ties, whose order repeating would change
         found.scores[:] = np.sort(rng.random(len(found)))[::-1]
     weights = rng.integers(0, 3, len(dataset))
     drawn, samples = np.repeat(np.arange(len(dataset)), weights), list(dataset)
-    repeated = trial.Trial(Dataset(STREET, {"test": [samples[i] for i in drawn]}), [detections[i] for i in drawn])
+    repeated = evaluation.Evaluation(
+        Dataset(STREET, {"test": [samples[i] for i in drawn]}), [detections[i] for i in drawn]
+    )
     score = PROTOCOLS[protocol].score
     tolerance = 1e-3 if protocol == "coco" else 1e-12  # COCO's recall marks are a rounding off the hundredths
-    weighted = score(trial.Trial(dataset, detections)).weighted(weights)
+    weighted = score(evaluation.Evaluation(dataset, detections)).weighted(weights)
     np.testing.assert_allclose(weighted, score(repeated).ap, atol=tolerance)
 
 
-def test_the_interval_halves_with_four_times_the_pictures(random_case):
-    small, large = (score_detections(*random_case(2, pictures=count), "voc12") for count in (100, 400))
+def test_the_interval_halves_with_four_times_the_images(random_case):
+    small, large = (score_detections(*random_case(2, images=count), "voc12") for count in (100, 400))
     assert all(report.interval[0] < report.map < report.interval[1] for report in (small, large))
     assert np.ptp(small.interval) / np.ptp(large.interval) == pytest.approx(2, abs=0.5)
 

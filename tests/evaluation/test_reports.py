@@ -10,7 +10,6 @@ from PIL import Image
 
 import lmsdet
 from lmsdet import Dataset, Detections, LmsdetError, Sample, cli
-from lmsdet.api import detector
 from lmsdet.core.anchors import Level
 from lmsdet.core.spec import ModelSpec
 from lmsdet.evaluation import score_detections
@@ -79,7 +78,7 @@ def test_the_page_stands_alone_and_names_stay_text(case, tmp_path):
     assert json.loads((tmp_path / "out/report.json").read_text())["classes"][ODD]["ap"] == 0.5
 
 
-def test_conditions_change_the_picture_as_stated(case):
+def test_conditions_change_the_image_as_stated(case):
     (sample,) = case[0]
     assert read_under("low light", sample).pixels.mean((0, 1)) == pytest.approx([50, 25, 12.5], abs=0.2)
     assert read_under("strong light", sample).pixels[0, 0].tolist() == [255, 220, 130]
@@ -90,7 +89,7 @@ def test_conditions_change_the_picture_as_stated(case):
 
 class BrightIsLamp:
     resizable = False
-    """An engine that finds one lamp, filling the picture, if that is bright."""
+    """An engine that finds one lamp, filling the image, if that is bright."""
 
     spec = ModelSpec("lms-fast", ("lamp",), (32, 32), anchors=(Level((1, 1), (32, 32), ((32, 32),)),))
 
@@ -103,7 +102,7 @@ class BrightIsLamp:
 
 @pytest.fixture
 def lamps(tmp_path, monkeypatch):
-    monkeypatch.setattr(detector, "_open_engine", lambda *_: BrightIsLamp())
+    monkeypatch.setattr("lmsdet.api.resolver.Resolved.engine", lambda *_: BrightIsLamp())
     (tmp_path / "classes.txt").write_text("Light")
     for name in ("train/a", "val/b", "test/c", "test/cut"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -115,7 +114,7 @@ def lamps(tmp_path, monkeypatch):
 
 def test_evaluate_scores_all_it_is_given_and_names_what_it_could_not(lamps):
     report = lmsdet.evaluate("any", lmsdet.read_dataset(lamps, rename={"Light": "lamp"}))
-    assert (report.map, report.pictures, report.conditions) == (1, 3, {})
+    assert (report.map, report.images, report.conditions) == (1, 3, {})
     assert [problem.path.name for problem in report.problems] == ["cut.png"]
 
 

@@ -14,7 +14,8 @@ from PIL import Image
 
 import lmsdet
 from lmsdet.core.images import SAMPLE, read_image, to_grey, to_input
-from lmsdet.exporters import tflite, tftrt
+from lmsdet.core.spec import ModelSpec
+from lmsdet.exporters import frigate, tflite, tftrt
 from lmsdet.exporters.calibration import _Tally
 
 CAMERA = Path(__file__).parents[2] / "docs/examples/jetson_camera.py"
@@ -81,7 +82,7 @@ def test_the_figure_for_a_host_is_without_tiles_and_a_great_loss_is_refused(fitt
 
 def test_int8_is_all_integers_and_keeps_its_map(fitted, shapes, tmp_path):
     result = lmsdet.export(fitted[0], tmp_path / "m.tflite", int8=shapes)
-    assert result.pictures == len(shapes["val"]) and result.map_before > 0.9
+    assert result.images == len(shapes["val"]) and result.map_before > 0.9
     assert result.map_after == lmsdet.evaluate(tmp_path / "m.tflite", shapes["val"]).map > result.map_before - 0.03
     assert {tensor["dtype"] for tensor in Interpreter(str(result.path)).get_tensor_details()} <= {
         np.uint8,
@@ -96,7 +97,7 @@ def test_int8_is_all_integers_and_keeps_its_map(fitted, shapes, tmp_path):
 def test_an_export_need_not_measure_its_map(shapes, tmp_path):
     people = lmsdet.Dataset(["person", *shapes.classes[1:]], shapes.splits)
     plain = lmsdet.export(lmsdet.zoo.load("lms-fast", size=64), tmp_path / "m.tflite", people, measure=False)
-    assert (plain.pictures, plain.map_after) == (0, None)
+    assert (plain.images, plain.map_after) == (0, None)
 
 
 def test_a_range_gives_up_only_the_outliers_that_do_not_matter():
@@ -119,8 +120,8 @@ def test_an_export_that_is_not_its_model_leaves_the_earlier_file(fitted, tmp_pat
 
 @pytest.mark.parametrize(("name", "options", "cause"), [
     ("m.pt", {}, "must end in .tflite or .onnx"), ("m.onnx", {"target": "frigate"}, "must end in .tflite"),
-    ("m.onnx", {"float16": True}, "ONNX files are float32"), ("m.tflite", {"int8": True}, "pictures to calibrate on"),
-    ("m.tflite", {"qat": True}, "pictures to tune on"), ("", {"target": "tftrt"}, "not an earlier export"),
+    ("m.onnx", {"float16": True}, "ONNX files are float32"), ("m.tflite", {"int8": True}, "images to calibrate on"),
+    ("m.tflite", {"qat": True}, "images to tune on"), ("", {"target": "tftrt"}, "not an earlier export"),
     ("m.tflite", {"steps": 5}, "leave steps out"),
 ])  # fmt: skip
 def test_a_wrong_request_is_refused(fitted, tmp_path, name, options, cause):
@@ -129,8 +130,8 @@ def test_a_wrong_request_is_refused(fitted, tmp_path, name, options, cause):
 
 
 @pytest.mark.parametrize("options", [{"int8": True}, {"target": "frigate"}])
-def test_a_zoo_model_with_no_int8_file_asks_for_pictures(tmp_path, options):
-    with pytest.raises(lmsdet.LmsdetError, match="pictures to calibrate on"):
+def test_a_zoo_model_with_no_int8_file_asks_for_images(tmp_path, options):
+    with pytest.raises(lmsdet.LmsdetError, match="images to calibrate on"):
         lmsdet.export("fused-ssd-pruned", tmp_path / "m.tflite", **options)
 
 
@@ -158,8 +159,8 @@ def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet, monkeypat
 def test_the_stock_op_after_a_softmax(fitted, shapes, tmp_path):
     model = fitted[0].adapted(objective="multibox")
     lmsdet.export(model, tmp_path / "m.tflite", shapes, target="frigate")
-    picture = next(iter(shapes)).path
-    found, expected = lmsdet.Detector(tmp_path / "m.tflite")(picture), model.detect(picture)
+    image = next(iter(shapes)).path
+    found, expected = lmsdet.Detector(tmp_path / "m.tflite")(image), model.detect(image)
     assert sorted(found.names) == sorted(expected.names) != []
     np.testing.assert_allclose(found.scores, expected.scores, atol=0.05)
 
@@ -240,3 +241,17 @@ def test_sparsity_and_quantisation_aware_tuning(fitted, shapes, tmp_path):
     assert 0.49 < (weights == 0).mean() < 0.55
     assert result.map_after > result.map_before - 0.1
     assert "TF_USE_LEGACY_KERAS" not in os.environ
+
+
+def test_frigate_gets_a_square_input_a_detector_and_labels_that_it_tracks(tmp_path):
+    config = yaml.safe_load(lmsdet.export("rail-intrusion", tmp_path / "m.tflite", target="frigate").advice)
+    assert config["detectors"] == {"cpu1": {"type": "cpu"}}
+    (image,) = Interpreter(str(tmp_path / "m.tflite")).get_input_details()
+    assert image["shape"].tolist() == [1, config["model"]["height"], config["model"]["width"], 3] == [1, 608, 608, 3]
+    found, expected = (
+        lmsdet.Detector(each, size=(608, 608))(SAMPLE, 0.2) for each in (tmp_path / "m.tflite", "rail-intrusion")
+    )
+    assert found.scores[0] == pytest.approx(expected.scores[0], abs=1e-4)
+    assert frigate.labels(ModelSpec("none", ("face", "car", "license_plate"), (32, 32))) == [
+        "face_object", "car", "license_plate",
+    ]  # fmt: skip

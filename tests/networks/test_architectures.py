@@ -39,7 +39,7 @@ def test_outputs_match_the_anchors_and_stock_keras(model):
     outputs, expected, anchors = model(PIXELS), stock(model)(PIXELS), len(anchor_grid(model.spec.anchors))
     assert outputs["offsets"].shape == (2, anchors, 4)
     assert outputs["logits"].shape == (2, anchors, 2 + model.spec.background)
-    assert np.abs(outputs["offsets"] - model(PIXELS[:, ::-1])["offsets"]).max() > 1e-3  # the picture matters
+    assert np.abs(outputs["offsets"] - model(PIXELS[:, ::-1])["offsets"]).max() > 1e-3  # the image matters
     for name, values in outputs.items():
         np.testing.assert_allclose(values, expected[name], atol=1e-4)
 

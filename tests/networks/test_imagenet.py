@@ -34,4 +34,4 @@ def test_vgg_s_dense_layers_are_thinned_as_in_ssd():
 def test_without_a_connection_the_message_offers_the_zoo(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(lmsdet.LmsdetError, match="start from a zoo model"):
-        imagenet.download("timm/not-in-any-cache")
+        imagenet.download("timm/not-in-any-cache", "main")

@@ -12,9 +12,9 @@ from lmsdet.networks.architectures import ARCHITECTURES
 from lmsdet.pruning import rounds
 from lmsdet.pruning.cut import choose_kernels, rebuild
 from lmsdet.pruning.groups import find_channels
-from lmsdet.pruning.mend import measure_moments, mend
+from lmsdet.pruning.reconstruction import measure_moments, reconstruct
 from lmsdet.pruning.schedule import next_width
-from lmsdet.pruning.trial_cuts import cheapest_cuts, cost
+from lmsdet.pruning.sensitivity import cheapest_cuts, cost
 from lmsdet.training.recipe import default_choices
 
 TABLE_3 = {
@@ -71,7 +71,7 @@ def test_a_mobilenet_s_narrow_layers_are_spared(fitted):
 @pytest.mark.parametrize(("architecture", "name"), [("lms-fast", "block2_1"), ("fused-ssd", "conv5_3")])
 def test_mending_makes_up_for_kernels_that_repeat_others(architecture, name):
     """All kernels are copies of the first 8, so those hold all there is. conv5_3 feeds a deconvolution too."""
-    keras.utils.set_random_seed(3)  # a random kernel may be all but silent on the one picture, and so hard to fit
+    keras.utils.set_random_seed(3)  # a random kernel may be all but silent on the one image, and so hard to fit
     trained = architecture == "lms-fast"
     model = lmsdet.zoo.load(architecture, size=96) if trained else lmsdet.zoo.build(architecture, "a", False, size=96)
     for key, weight in model.named_weights.items():
@@ -81,7 +81,8 @@ def test_mending_makes_up_for_kernels_that_repeat_others(architecture, name):
     kept, unseen = {name: np.arange(8)}, pixels[:, ::-1]
     slim, expected = rebuild(model, kept), model(unseen)["offsets"]
     before = np.linalg.norm(slim(unseen)["offsets"] - expected)
-    mend(slim, model, kept, measure_moments(model, [pixels]))
+    reconstruct(slim, model, kept, measure_moments(model, [pixels]))
+    assert before > 0.05 * np.linalg.norm(expected)  # or there was nothing to make up for
     assert np.linalg.norm(slim(unseen)["offsets"] - expected) < 0.1 * before
 
 
@@ -105,7 +106,9 @@ def test_the_callback_offers_the_next_model_once_a_fit_has_ended(fitted, shapes)
         _ = callback.next_model
     model.compile("sgd", run_eagerly=True)
     model.fit(shapes["train"], steps_per_epoch=1, batch_size=2, callbacks=[callback], verbose=0)
-    assert callback.next_model.fingerprint() == lmsdet.prune_once(model, 0.5).fingerprint()
+    kernel = model.get_layer("block3_1").kernel.numpy()  # whose input is too narrow to be cut
+    strongest = np.sort(np.argsort(abs(kernel).sum((0, 1, 2)))[48:])
+    np.testing.assert_array_equal(callback.next_model.get_layer("block3_1").kernel, kernel[..., strongest])
     assert [default_choices(m, shapes)["freeze"] for m in (model, callback.next_model)] == ["first", "nothing"]
 
 
@@ -113,6 +116,7 @@ def test_a_real_round_then_the_same_again_from_its_folder(fitted, shapes, shapes
     fitted[0].save(tmp_path / "m.keras")
     result = lmsdet.prune(fitted[0], shapes["train"], shapes["val"], 0.9, max_rounds=1, epochs=5, out=tmp_path / "out")
     first, second = result.rounds
+    assert second.val_map > 0.7 < first.val_map
     assert second.accepted and second.mib < 0.8 * first.mib and second.parameters == result.model.count_params()
     assert lmsdet.evaluate(result.model, shapes["val"]).map == pytest.approx(second.val_map, abs=0.01)
     options = ["--max-drop", 0.9, "--max-rounds", 1, "--epochs", 5, "--out", tmp_path / "out", "--json"]
@@ -126,7 +130,7 @@ def test_a_real_round_then_the_same_again_from_its_folder(fitted, shapes, shapes
 def test_a_round_by_the_clock_may_be_part_of_an_epoch(shapes, tmp_path, monkeypatch):
     monkeypatch.setitem(ARCHITECTURES, "tiny", TINY)
     model = lmsdet.zoo.build("tiny", shapes.classes, pretrained=False)
-    plan = rounds.Plan(max_drop=0.99, max_rounds=1, ratio=0.2, minutes=1e-6, batch_size=2)  # one step a stage
+    plan = rounds.PruningSettings(max_drop=0.99, max_rounds=1, ratio=0.2, minutes=1e-6, batch_size=2)  # a step each
     result = rounds.prune_in_rounds(model, shapes["train"], shapes["val"], tmp_path, plan, lambda _: (1, 1), 0)
     assert result.chosen.epochs == pytest.approx(2 * 2 / len(shapes["train"]))
     with pytest.raises(lmsdet.LmsdetError, match="differs in: minutes"):
@@ -159,7 +163,7 @@ def test_when_rounds_stop(fitted, shapes, tmp_path, monkeypatch, scores, budget,
         shapes["train"],
         shapes["val"],
         tmp_path,
-        rounds.Plan(**budget),
+        rounds.PruningSettings(**budget),
         lambda m: (m.count_params() / 2**20, 1),
         0,
     )

@@ -1,6 +1,7 @@
 import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,14 +21,14 @@ def test_a_zoo_model_s_card_and_files_agree(name):
     small, full = detector(SAMPLE, 0.02), model.detect(SAMPLE, 0.02)
     assert iou(small.boxes[:3], full.boxes[0]).max() > 0.6
     assert abs(small.scores[0] - full.scores[0]) < 0.1
-    assert detector.spec == model.spec
+    assert detector.spec == model.spec and detector.spec.metadata == model.spec.metadata
     assert (facts["classes"], facts["size"]) == (list(model.spec.classes), list(model.spec.size))
 
 
 @pytest.mark.parametrize("name", ["fused-ssd-pruned", "lms-dn", "lms-fast", "rail-intrusion"])
 def test_a_zoo_model_that_knows_people_finds_the_astronaut_by_name_and_in_keras(name):
     detector = lmsdet.Detector(name)
-    width, height = detector.spec.size  # the square picture gets a margin, to be a frame of the input's shape
+    width, height = detector.spec.size  # the square image gets a margin, to be a frame of the input's shape
     frame = np.pad(np.asarray(Image.open(SAMPLE)), ((0, 0), (0, 512 * (width - height) // height), (0, 0)))
     score = read_card(name).facts["recommended_score"]
     for found in (detector(frame, score), lmsdet.zoo.load(name).detect(frame, score)):
@@ -39,7 +40,7 @@ def test_the_zoo_keeps_within_its_48_mib():
     assert sum(file.stat().st_size for file in ZOO.glob("*/*")) <= 48 * 2**20
 
 
-def test_boxes_are_in_the_pixels_of_the_picture_as_given(tmp_path):
+def test_boxes_are_in_the_pixels_of_the_image_as_given(tmp_path):
     Image.open(SAMPLE).resize((3072, 1536)).save(tmp_path / "large.jpg")
     detector = lmsdet.Detector()
     assert iou(detector(tmp_path / "large.jpg").boxes[0] / (6, 3, 6, 3), detector(SAMPLE).boxes[0]) > 0.8
@@ -47,21 +48,25 @@ def test_boxes_are_in_the_pixels_of_the_picture_as_given(tmp_path):
 
 def test_threads_and_map_give_what_single_calls_give():
     detector, pixels = lmsdet.Detector(threads=2), np.asarray(Image.open(SAMPLE))
-    pictures = [pixels[:, ::-1], pixels[: 512 - 90], pixels[:, 60:], pixels] * 2
-    expected = [detector(picture, 0.2).to_list() for picture in pictures]
+    images = [pixels[:, ::-1], pixels[: 512 - 90], pixels[:, 60:], pixels] * 2
+    expected = [detector(image, 0.2).to_list() for image in images]
     assert len({json.dumps(rows) for rows in expected}) == 4
-    assert [found.to_list() for found in detector.map(pictures, 0.2)] == expected
+    assert [found.to_list() for found in detector.map(images, 0.2)] == expected
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda picture: detector(picture, 0.2).to_list(), pictures)) == expected
+        assert list(pool.map(lambda image: detector(image, 0.2).to_list(), images)) == expected
 
 
 @pytest.mark.parametrize("suffix", [".tflite", ".onnx", ".keras"])
 @pytest.mark.parametrize("length", [None, 0, 5000, -2000])
 def test_a_missing_or_damaged_model_file_is_named(tmp_path, suffix, length):
-    path = tmp_path / f"model{suffix}"
+    """Each is the start of a sound file of its own kind."""
+    path, (sound,) = tmp_path / f"model{suffix}", (Path(__file__).parents[1] / "stored/2").glob(f"*{suffix}")
+    assert lmsdet.Detector(sound).classes
     if length is not None:
-        path.write_bytes(read_card("lms-fast").int8.read_bytes()[:length])
-    with pytest.raises(lmsdet.LmsdetError, match=f"model{suffix} (does not exist|is damaged)"):
+        path.write_bytes(sound.read_bytes()[:length])
+    with pytest.raises(
+        lmsdet.LmsdetError, match=f"model{suffix} {'does not exist' if length is None else 'is damaged'}"
+    ):
         lmsdet.Detector(path)
 
 

@@ -9,10 +9,10 @@ from lmsdet.core.boxes import pairwise_iou
 from lmsdet.core.spec import ModelSpec
 from lmsdet.data import Dataset, Sample
 from lmsdet.evaluation import score_detections
-from lmsdet.evaluation.trial import scoring_limit
+from lmsdet.evaluation.protocols.evaluation import scoring_limit
 from lmsdet.runtime.decoder import Decoded
 from lmsdet.runtime.pipeline import Pipeline
-from lmsdet.runtime.tiling import default_tile, tile_windows
+from lmsdet.runtime.windows import default_tile, tile_windows
 
 
 class Blobs:

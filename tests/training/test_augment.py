@@ -50,7 +50,7 @@ def test_keep_shape_leaves_an_object_its_proportions(sample, keep_shape, aspect,
     assert np.median((boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1])) == pytest.approx(aspect, rel=1e-3)
 
 
-def test_night_dims_its_share_of_the_pictures_and_moves_no_box(sample):
+def test_night_dims_its_share_of_the_images_and_moves_no_box(sample):
     def views(night):
         augment = Augmenter(replace(NO_AUGMENTATION, night=night), SPEC, np.random.default_rng(0))
         return [augment(sample, []) for _ in range(100)]
@@ -83,7 +83,7 @@ def test_greyscale_views_have_no_colour(sample):
 
 
 @pytest.mark.parametrize(("balance", "rare"), [(False, {4}), (True, {7, 8})])
-def test_an_epoch_shows_each_picture_once_or_rare_classes_more(sample, balance, rare):
+def test_an_epoch_shows_each_image_once_or_rare_classes_more(sample, balance, rare):
     samples = [replace(sample, labels=np.array([int(i % 16 == 0)])) for i in range(64)]  # the rare weigh 2
     recipe = Recipe(balance=balance, augmentation=Augmentation(zoom=(1, 1)))
     batches = Batches(SPEC, Dataset(SPEC.classes, {"train": samples}), recipe)

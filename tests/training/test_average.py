@@ -50,3 +50,10 @@ def test_the_command_writes_a_new_file_and_replaces_none(model, tmp_path, monkey
     ]
     assert codes == [2, 0] and lmsdet.load("a.keras").fingerprint() == model.fingerprint()
     np.testing.assert_allclose(lmsdet.load("mean.keras").get_weights()[0], 2 * model.get_weights()[0], rtol=1e-6)
+
+
+def test_the_mean_of_a_model_at_two_sizes_is_that_model():
+    """At 300 it has a layer more, and Keras lists its layers in another order."""
+    model = lmsdet.zoo.load("lms-fast")
+    other = model.adapted(size=300)
+    assert lmsdet.average(model, other).fingerprint() == other.fingerprint()

@@ -11,7 +11,7 @@ import pytest
 import lmsdet
 from lmsdet.training.batches import Batches
 from lmsdet.training.losses import detection_loss
-from lmsdet.training.recipe import RecipeAdam, pace
+from lmsdet.training.recipe import RecipeAdam, schedule
 
 
 def test_fit_learns_a_new_set_and_logs_val_map(fitted, shapes):
@@ -24,7 +24,7 @@ def test_fit_learns_a_new_set_and_logs_val_map(fitted, shapes):
     assert all(layer.trainable for layer in model.layers) and model.optimizer is None
 
 
-def test_multibox_overfits_a_few_pictures(shapes):
+def test_multibox_overfits_a_few_images(shapes):
     keras.utils.set_random_seed(0)
     few = lmsdet.Dataset(shapes.classes, {"train": list(shapes)[:4]})
     model = lmsdet.zoo.load("lms-fast", shapes.classes, (128, 96)).adapted(objective="multibox")
@@ -86,7 +86,7 @@ def test_a_loss_that_is_not_finite_stops_the_fit_with_sound_weights(fitted, shap
     assert model.fingerprint() == fitted[0].fingerprint()
 
 
-def test_a_picture_that_is_cut_short_is_reported_once_and_left_out(fitted, shapes, tmp_path, caplog):
+def test_an_image_that_is_cut_short_is_reported_once_and_left_out(fitted, shapes, tmp_path, caplog):
     model, good = fitted[0], list(shapes["val"])
     bad = replace(good[0], path=tmp_path / "cut.jpg")
     bad.path.write_bytes(good[0].path.read_bytes()[:2000])
@@ -113,14 +113,14 @@ def test_the_optimiser_by_hand():
     model.set_weights([np.ones_like(weight) for weight in model.get_weights()])
     optimiser = RecipeAdam(["slow"], backbone_share=0.1, kernel_decay=0.5, learning_rate=0.2)
     optimiser.build(model.trainable_variables)
-    optimiser.pace.assign(0.5)
+    optimiser.schedule.assign(0.5)
     optimiser.apply([keras.ops.ones_like(weight) for weight in model.trainable_variables])
     np.testing.assert_allclose([weight.item() for weight in model.get_weights()], [0.985, 0.99, 0.85, 0.9], atol=1e-5)
 
 
 def test_warm_up_takes_200_steps_or_a_tenth_of_a_short_run():
-    assert pace(99, 0.0) == 0.5 and pace(5, 0.05) == pytest.approx(0.5, abs=0.01)
+    assert schedule(99, 0.0) == 0.5 and schedule(5, 0.05) == pytest.approx(0.5, abs=0.01)
 
 
 def test_the_rate_holds_until_the_last_quarter():
-    assert [pace(1000, progress) for progress in (0.1, 0.5, 0.75, 0.875, 1, 1.1)] == [1, 1, 1, 0.5, 0, 0]
+    assert [schedule(1000, progress) for progress in (0.1, 0.5, 0.75, 0.875, 1, 1.1)] == [1, 1, 1, 0.5, 0, 0]

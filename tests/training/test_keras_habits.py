@@ -79,7 +79,7 @@ def test_a_path_is_a_dataset_and_its_splits_keep_their_parts(model, shapes, shap
     logs = model.fit(str(shapes_folder), epochs=1, batch_size=8, callbacks=[counter], verbose=0).history
     assert len(steps) == 3
     assert logs["val_loss"] == [pytest.approx(model.evaluate(shapes["val"])["loss"])]
-    assert lmsdet.evaluate(model, shapes_folder).pictures == 8
+    assert lmsdet.evaluate(model, shapes_folder).images == 8
 
 
 def test_predict_on_a_dataset_gives_each_image_s_detections(model, shapes):

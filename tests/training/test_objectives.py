@@ -54,7 +54,7 @@ def test_aligned_by_hand_where_a_cell_has_several_anchors():
     assert float(found) == pytest.approx(total / sum(targets), rel=1e-5)
 
 
-def test_a_picture_with_no_box_teaches_background():
+def test_an_image_with_no_box_teaches_background():
     assert loss("multibox", [BLANK], [(0, 0)] * 6) == pytest.approx(3 * math.log(2))
     assert loss("aligned", [BLANK], [0] * 6) == pytest.approx(6 * math.log(2) / 4)
 

@@ -13,11 +13,9 @@ from lmsdet.training.checkpoint import read_state
 RECIPE = lmsdet.Recipe(batch_size=8, freeze="backbone")
 
 
-def test_a_run_stopped_in_mid_epoch_ends_where_an_unbroken_one_does(fitted, shapes, tmp_path, monkeypatch):
+def test_a_run_stopped_in_mid_epoch_ends_where_an_unbroken_one_does(tiny, shapes, tmp_path, monkeypatch):
     def train(folder, recipe=RECIPE):
-        return lmsdet.train(
-            fitted[0].adapted(), shapes["train"], shapes["val"], folder, epochs=2, recipe=recipe, verbose=0
-        )
+        return lmsdet.train(tiny.adapted(), shapes["train"], shapes["val"], folder, epochs=2, recipe=recipe, verbose=0)
 
     def write_then_stop(path, model, average, state, write=run.write_checkpoint):
         write(path, model, average, state)
@@ -38,10 +36,10 @@ def test_a_run_stopped_in_mid_epoch_ends_where_an_unbroken_one_does(fitted, shap
         np.testing.assert_allclose(broken[key], whole[key], atol=1e-5, err_msg=key)
 
 
-def test_a_folder_with_someone_else_s_model_is_left_alone(fitted, shapes, tmp_path):
+def test_a_folder_with_someone_else_s_model_is_left_alone(tiny, shapes, tmp_path):
     (tmp_path / "best.keras").write_text("precious")
     with pytest.raises(lmsdet.LmsdetError, match="no run to resume"):
-        lmsdet.train(fitted[0], shapes["train"], shapes["val"], tmp_path)
+        lmsdet.train(tiny, shapes["train"], shapes["val"], tmp_path)
     assert (tmp_path / "best.keras").read_text() == "precious"
 
 
@@ -63,3 +61,20 @@ def test_the_command_survives_a_kill_and_ends_by_the_clock(shapes_folder, tmp_pa
     assert history[: len(killed["history"])] == killed["history"] != history
     spec = lmsdet.load(tmp_path / "best.keras").spec
     assert (spec.size, spec.tile, spec.greyscale, spec.classes) == ((64, 48), (72, 54), True, ("disc", "square"))
+
+
+def test_another_dataset_of_the_same_size_is_another_run(tiny, shapes, shapes_drawer, tmp_path):
+    other = lmsdet.read_dataset(shapes_drawer(tmp_path / "other", 32, seed=1))
+    lmsdet.train(tiny, shapes["train"], shapes["val"], tmp_path / "run", epochs=1, verbose=0)
+    with pytest.raises(lmsdet.LmsdetError, match=r"differs in: dataset\."):
+        lmsdet.train(tiny, other["train"], other["val"], tmp_path / "run", epochs=1, verbose=0)
+    with pytest.raises(lmsdet.LmsdetError, match="is an input too"):
+        lmsdet.prune(tmp_path / "run/best.keras", shapes["train"], shapes["val"], out=tmp_path / "run")
+
+
+def test_weights_that_are_finite_but_overflow_are_never_saved(tiny, shapes, tmp_path):
+    for layer in ("stem", "block"):
+        tiny.get_layer(f"{layer}_norm").gamma.assign(tiny.get_layer(f"{layer}_norm").gamma * 1e6)
+    with pytest.raises(lmsdet.LmsdetError, match="lower learning rate"):
+        lmsdet.train(tiny, shapes["train"], shapes["val"], tmp_path, epochs=1, verbose=0)
+    assert not list(tmp_path.glob("[!.]*"))

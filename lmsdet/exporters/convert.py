@@ -1,0 +1,73 @@
+"""From a model to the bytes that a plan asks for. TensorFlow is imported only for a Keras model."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from lmsdet.core.errors import ModelError
+from lmsdet.core.spec import ModelSpec
+from lmsdet.exporters import frigate, tftrt
+from lmsdet.exporters.plan import STOCK_OP_TARGETS, ExportPlan
+from lmsdet.exporters.stock_op import at_size, with_stock_op
+from lmsdet.runtime.litert import spec_of
+
+STEPS = 200
+
+log = logging.getLogger("lmsdet")
+
+
+def convert(plan: ExportPlan, source: Any, spec: ModelSpec, path: Path) -> None:
+    """`source` is a Keras model, or the path of a shipped int8 file."""
+    size = frigate.square_size(spec) if plan.target == "frigate" else spec.size
+    if isinstance(source, Path):
+        content = at_size(source.read_bytes(), size)
+    else:
+        from lmsdet.networks.forward import ON_TENSORFLOW
+
+        if not ON_TENSORFLOW:
+            raise ModelError("Exporting needs TensorFlow. Save the model, and export it with KERAS_BACKEND=tensorflow.")
+        model = source if size == spec.size else source.adapted(size=size)
+        if plan.target == "tftrt":
+            return _write_saved_model(plan, model, path)
+        content = _to_onnx(plan, model) if plan.onnx else _to_tflite(plan, model)
+    if plan.target in STOCK_OP_TARGETS:
+        content = with_stock_op(content, spec_of(content))
+    if plan.target == "mediapipe":
+        from lmsdet.exporters.mediapipe import with_metadata
+
+        content = with_metadata(content, spec)
+    path.write_bytes(content)
+
+
+def _to_onnx(plan: ExportPlan, model: Any) -> bytes:
+    from lmsdet.exporters.onnx import to_onnx
+
+    return to_onnx(model, decoded=plan.target == "jetson")
+
+
+def _to_tflite(plan: ExportPlan, model: Any) -> bytes:
+    from lmsdet.exporters import calibration, optimise, tflite
+    from lmsdet.pruning.sparsity import sparse
+
+    if not plan.calibration:
+        return tflite.to_float(model, plan.float16)
+    steps = plan.steps or STEPS
+    if plan.sparsity:
+        log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", steps)
+        model = sparse(model, plan.calibration, plan.sparsity, steps)
+    log.info("Choosing int8 ranges.")
+    ranges = calibration.choose_ranges(model, calibration.calibration_images(model.spec, plan.calibration))
+    if plan.qat:
+        log.info("Fine-tuning for int8 in %d steps, which take minutes on a CPU.", steps)
+        model = optimise.tuned_for_int8(model, plan.calibration, ranges, steps)
+    return tflite.to_int8(model, ranges)
+
+
+def _write_saved_model(plan: ExportPlan, model: Any, folder: Path) -> None:
+    from lmsdet.exporters import calibration, saved_model
+
+    images = calibration.calibration_images(model.spec, plan.calibration) if plan.calibration else []
+    plain = folder.with_name(f"{folder.name}.plain") if plan.converts_here else folder
+    saved_model.write_saved_model(model, plain, images)
+    if plan.converts_here:
+        tftrt.convert(plain, folder, plan.trt_precision)

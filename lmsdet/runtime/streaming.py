@@ -1,0 +1,115 @@
+"""Detections for each image of a folder, and for each frame of a video, a camera or a stream."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lmsdet.core.detections import Detections
+from lmsdet.core.errors import DatasetError, LmsdetError
+from lmsdet.core.files import StrPath
+from lmsdet.runtime.pipeline import Pipeline
+from lmsdet.runtime.tracking import WEAK, Tracker
+from lmsdet.video.addresses import Source, parse_source
+from lmsdet.video.media import find_media, is_video
+
+if TYPE_CHECKING:
+    from lmsdet.video.frames import Frame
+    from lmsdet.video.reader import Video
+
+FOLDER_RATE = 10  # frames a second, at which images are taken to have been shot
+Item = Path | Source  # an image, or anything that has frames
+
+
+def find_items(given: StrPath | int, out: Path | None = None) -> list[Item]:
+    """What a file, a folder, a glob, a camera's number or an address stands for."""
+    try:
+        source = parse_source(given)
+    except ValueError as error:
+        raise LmsdetError(str(error)) from None
+    if isinstance(given, int) or (source.kind != "file" and not (Path(given).is_dir() or Path(given).is_file())):
+        return [source]
+    try:
+        files = find_media(given, out)
+    except DatasetError as error:  # it may be a mistyped address, with a password
+        raise DatasetError(str(error).replace(str(given), source.shown)) from None
+    return [Source("file", str(file), str(file)) if is_video(file) else file for file in files]
+
+
+def stream(
+    pipeline: Pipeline, items: Iterable[Item], track: bool = False, score: float | None = None, **options: Any
+) -> Generator[Detections | LmsdetError]:
+    """As `_search`. With `track`, each video is followed apart, and so are the images of each folder."""
+    if not track:
+        yield from _search(pipeline, items, score=score, **options)
+        return
+    score = pipeline.score if score is None else score
+    tracker, folder = Tracker(score), None
+    with closing(_search(pipeline, items, score=WEAK * score, **options)) as results:
+        for number, found in enumerate(results):
+            if isinstance(found, LmsdetError):
+                yield found
+                continue
+            before, folder = folder, Path(str(found.source)).parent if found.time is None else None
+            if found.frame == 0 or folder != before:
+                tracker = Tracker(score)
+            yield tracker.update(found, number / FOLDER_RATE if found.time is None else found.time)
+
+
+def _search(pipeline: Pipeline, items: Iterable[Item], **options: Any) -> Generator[Detections | LmsdetError]:
+    """In order. What can't be read yields its error, and the rest goes on. `options` are the pipeline's."""
+    for are_images, group in groupby(items, lambda item: isinstance(item, Path)):
+        run: list[Any] = list(group)
+        if are_images:
+            for path, found in zip(run, pipeline.map(run, keep_going=True, **options), strict=True):
+                yield found if isinstance(found, LmsdetError) else replace(found, image=path, source=str(path))
+            continue
+        for source in run:
+            try:
+                yield from _frames(pipeline, source, options)
+            except LmsdetError as error:
+                yield error
+
+
+def _frames(pipeline: Pipeline, source: Source, options: dict[str, Any]) -> Iterator[Detections]:
+    from lmsdet.video.reader import Video  # FFmpeg loads only for a video
+
+    video = Video(source)
+    results = _search_live(pipeline, video, options) if video.live else _search_file(pipeline, video, options)
+    with closing(results):
+        for number, (frame, found) in enumerate(results):
+            yield replace(found, image=frame.pixels, source=source.shown, frame=number, time=frame.time)
+
+
+def _search_file(pipeline: Pipeline, video: Video, options: dict[str, Any]) -> Generator[tuple[Frame, Detections]]:
+    """Every frame, decoded while those before it are searched."""
+    waiting: deque[Frame] = deque()
+
+    def decoded() -> Iterator[np.ndarray]:
+        for frame in video.frames():
+            waiting.append(frame)
+            yield frame.pixels
+
+    with closing(video):
+        for found in pipeline.map(decoded(), **options):
+            yield waiting.popleft(), found
+
+
+def _search_live(pipeline: Pipeline, video: Video, options: dict[str, Any]) -> Generator[tuple[Frame, Detections]]:
+    """Always the newest frame, timed from the first. A lost connection is opened again."""
+    from lmsdet.video.live import LiveFeed
+    from lmsdet.video.opening import Connection
+
+    start = None
+    with closing(LiveFeed(video.source.name, video.source, Connection(), video)) as feed:
+        while True:
+            if arrival := feed.take(timeout=1):
+                frame = arrival.frame
+                start = start or frame.time
+                frame.time -= start
+                yield frame, pipeline(frame.pixels, **options)
