@@ -13,12 +13,12 @@ from tabulate import tabulate
 
 import lmsdet
 from lmsdet.cli.options import keras_progress, use_onednn
-from lmsdet.data.copies import with_validation
+from lmsdet.data.splits import with_validation
 from lmsdet.evaluation import score_detections
 from lmsdet.evaluation.conditions import CONDITIONS, read_under
-from lmsdet.evaluation.ranking import Scores, bootstrap, mean
-from lmsdet.evaluation.trial import Trial
-from lmsdet.evaluation.voc import score_voc
+from lmsdet.evaluation.protocols.evaluation import Evaluation
+from lmsdet.evaluation.protocols.ranking import Scores, bootstrap, mean
+from lmsdet.evaluation.protocols.voc import score_voc
 from lmsdet.runtime.decoder import SCORING_FLOOR
 
 MOBILENETS = ("mobilenet-ssd", "mobilenetv2-ssd", "mobilenet-i-ssd", "mobilenetv2-ssdlite", "lms-dn")
@@ -36,17 +36,17 @@ class Claim(NamedTuple):
 
 
 def difference(data: lmsdet.Dataset, better: Results, worse: Results) -> tuple[float, float, float]:
-    """Of VOC2007's mAP, in points, with its 95% interval. Both are scored on the same redraws of the pictures."""
-    a, b = score_voc(Trial(data, better)), score_voc(Trial(data, worse))
+    """Of VOC2007's mAP, in points, with its 95% interval. Both are scored on the same redraws of the images."""
+    a, b = score_voc(Evaluation(data, better)), score_voc(Evaluation(data, worse))
     gap = Scores(a.ap - b.ap, {}, lambda weights: a.weighted(weights) - b.weighted(weights))
     low, high = bootstrap(gap, len(data))
     return 100 * mean(gap.ap), 100 * low, 100 * high
 
 
 def change_in_share(after: np.ndarray, before: np.ndarray) -> tuple[float, float, float]:
-    """Of the pictures that are right, in points, with its paired 95% interval.
+    """Of the images that are right, in points, with its paired 95% interval.
 
-    The redraws include one more picture that changes each way, or a few pictures with no change would seem certain.
+    The redraws include one more image that changes each way, or a few images with no change would seem certain.
     """
     change = 100 * (after.astype(float) - before)
     drawn = np.append(change, (-100, 100))
@@ -75,7 +75,7 @@ def report(models: Mapping[str, Path], data: lmsdet.Dataset, claims: Sequence[Cl
         voc, coco = (score_detections(data, found[name], protocol) for protocol in ("voc07", "coco"))
         small = coco.details["small"]
         rows.append([name, 100 * voc.map, None if small is None else 100 * small])
-    click.echo(f"{len(data)} test pictures\n")
+    click.echo(f"{len(data)} test images\n")
     click.echo(tabulate(rows, ["Model", "mAP", "COCO's AP on small objects"], "github", floatfmt=".1f") + "\n")
     rows = []
     for better, worse, claimed in claims:
@@ -118,7 +118,7 @@ def mobilenets(data: str, out: Path, epochs: int, v1: bool) -> None:
 @click.option("--mixed-precision", is_flag=True, help="Train in bfloat16, which is faster where the processor has it.")
 def fusion(data: str, out: Path, epochs: int, mixed_precision: bool) -> None:
     """fused-ssd against ssd300 on KITTI. The paper's figure is on VOC."""
-    recipe = replace(PAPERS_RECIPE, batch_size=2)  # so few pictures must still make some hundreds of steps
+    recipe = replace(PAPERS_RECIPE, batch_size=2)  # so few images must still make some hundreds of steps
     settings = {"epochs": epochs, "recipe": recipe, "mixed_precision": mixed_precision or None}
     from_imagenet(("ssd300", "fused-ssd"), data, out, [Claim("fused-ssd", "ssd300", 3.3)], **settings)
 
@@ -127,7 +127,7 @@ def fusion(data: str, out: Path, epochs: int, mixed_precision: bool) -> None:
 def railway(data: str, out: Path, epochs: int) -> None:
     """lms-fast as it is, and fine-tuned in colour and in grey.
 
-    Validation is cut from the training pictures, so that the set's val pictures can join its few test pictures.
+    Validation is cut from the training images, so that the dataset's val images can join its few test images.
     """
     whole = lmsdet.read_dataset(data, classes=["person"], drop_leaks=True)
     taught = with_validation(lmsdet.Dataset(whole.classes, {"train": list(whole["train"])}))
@@ -152,7 +152,7 @@ def drivers(data: str, model: str) -> None:
         gap, low, high = change_in_share(right, plain[score])
         outcome = verdict(low + TOLERATED, high + TOLERATED, 0)
         rows.append([name, f"{100 * right.mean():.1f}", f"{gap:+.1f} ({low:+.1f} to {high:+.1f})", outcome])
-    click.echo(f"{len(dataset['test'])} test pictures, {plain[score].mean():.1%} right at {score}\n")
+    click.echo(f"{len(dataset['test'])} test images, {plain[score].mean():.1%} right at {score}\n")
     click.echo(tabulate(rows, ["With", "Right, %", "Change", "Verdict"], "github", disable_numparse=True))
 
 

@@ -74,10 +74,17 @@ class Program:
         self.stop(kill=True)
 
 
-def rtsp_server(folder: Path) -> Program:
+def rtsp_server(folder: Path, certificate: Path | None = None) -> Program:
+    """With a `certificate` it serves TLS too, at the `rtspsAddress` of its mediamtx.yml."""
     port = free_port()
     user = {"user": USER, "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
-    settings = {"rtspAddress": f"{HOST}:{port}", "rtspTransports": ["tcp"], "authInternalUsers": [user]}
+    settings = {"rtspAddress": f"{HOST}:{port}", "rtspTransports": ["tcp", "udp"], "authInternalUsers": [user]}
+    rtp = free_port() // 2 * 2
+    settings |= {"rtpAddress": f"{HOST}:{rtp}", "rtcpAddress": f"{HOST}:{rtp + 1}"}
+    if certificate:
+        secure = free_port()
+        settings |= {"rtspEncryption": "optional", "rtspTransports": ["tcp"], "rtspsAddress": f"{HOST}:{secure}"}
+        settings |= {"rtspServerCert": str(certificate), "rtspServerKey": str(certificate.with_suffix(".key"))}
     others = dict.fromkeys(("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"), False)
     (folder / "mediamtx.yml").write_text(json.dumps({**settings, **others, "paths": {"camera": {}}}))
     return Program("mediamtx", folder / "mediamtx.yml", port=port, url=f"rtsp://{LOGIN}@{HOST}:{port}/camera")
@@ -89,12 +96,12 @@ def rtsp_camera(clip: Path, url: str) -> Program:
     return Program("ffmpeg", *play, "-f", "rtsp", "-rtsp_transport", "tcp", url)
 
 
-def broker(folder: Path, anonymous: bool = True) -> Program:
-    """It keeps its subscribers' messages through a restart."""
+def broker(folder: Path, anonymous: bool = True, more: str = "") -> Program:
+    """It keeps its subscribers' messages through a restart. `more` adds lines to its config."""
     port = free_port()
     (folder / "mosquitto.conf").write_text(
         f"listener {port} {HOST}\nallow_anonymous {str(anonymous).lower()}\nuser {getpass.getuser()}\n"
-        f"persistence true\npersistence_location {folder}/\nmax_queued_messages 0\n"
+        f"persistence true\npersistence_location {folder}/\nmax_queued_messages 0\n{more}"
     )
     return Program("mosquitto", "-c", folder / "mosquitto.conf", port=port, url=f"mqtt://{HOST}:{port}")
 
@@ -105,18 +112,21 @@ class Subscriber:
     def __init__(self, port: int, topic: str = "lmsdet") -> None:
         self.events: list[dict[str, Any]] = []
         self.statuses: list[str] = []
+        self.others: dict[str, bytes] = {}  # the latest of each other topic
         self._topic, subscribed = topic, []
         self._client = client = Client(CallbackAPIVersion.VERSION2, "subscriber", clean_session=False)
         client.on_message, client.on_subscribe = self._received, lambda *_: subscribed.append(True)
         client.reconnect_delay_set(1, 1)
         client.connect(HOST, port)
-        client.subscribe(f"{topic}/#", qos=1)
+        client.subscribe("#", qos=1)
         client.loop_start()
         until(lambda: subscribed)
 
     def _received(self, _client: Any, _data: Any, message: Any) -> None:
         if message.topic == f"{self._topic}/status":
             self.statuses.append(message.payload.decode())
+        elif message.topic != f"{self._topic}/events":
+            self.others[message.topic] = message.payload
         elif (event := json.loads(message.payload)) not in self.events:
             self.events.append(event)
 

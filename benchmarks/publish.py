@@ -15,6 +15,7 @@ import uses
 
 import lmsdet
 from lmsdet.core.cards import read_card
+from lmsdet.training.validation import MONITOR
 
 READERS = {"rail-intrusion": uses.read_railway, "driver-phone": uses.read_drivers}
 
@@ -22,7 +23,7 @@ READERS = {"rail-intrusion": uses.read_railway, "driver-phone": uses.read_driver
 def training_spent(run: Path) -> dict[str, float]:
     """Up to the best epoch of each stage. A recipe keeps its earlier stages in folders inside its last."""
     histories = [json.loads(path.read_text()) for path in run.rglob("history.json")]
-    bests = [max(reversed(history), key=lambda logs: logs["val_map"]) for history in histories]
+    bests = [max(reversed(history), key=lambda logs: logs[MONITOR]) for history in histories]
     return {
         "pictures_seen": sum(best["pictures"] for best in bests),
         "hours": round(sum(best["minutes"] for best in bests) / 60, 1),
@@ -40,7 +41,9 @@ def rounded(value: Any) -> Any:
 @click.argument("test")
 def main(name: str, run: Path, data: str, test: str) -> None:
     card, tested = read_card(name), READERS.get(name, lmsdet.read_dataset)(test)["test"]
-    lmsdet.zoo.write_weights(lmsdet.load(run / "best.keras"), card.weights)
+    trained = lmsdet.load(run / "best.keras")
+    trained.set_defaults(**lmsdet.zoo.load(name).spec.metadata.watch)
+    lmsdet.zoo.write_weights(trained, card.weights)
     model = lmsdet.zoo.load(name)
     drivers = name == "driver-phone"
     dataset = uses.read_drivers(data) if drivers else lmsdet.read_dataset(data, classes=model.spec.classes)
@@ -49,7 +52,6 @@ def main(name: str, run: Path, data: str, test: str) -> None:
         click.echo(lmsdet.export(model, files["float"]))
         click.echo(lmsdet.export(model, files["int8"], int8=dataset, measure=False))
         reports = {precision: lmsdet.evaluate(file, tested) for precision, file in files.items()}
-        best_score = lmsdet.evaluate(files[card.precision], dataset["val"]).recommended_score
     figures = {"data": card.facts["figures"]["data"], "protocol": "voc07", "pictures": len(tested)}
     figures |= {precision: {"map": report.map, "interval": report.interval} for precision, report in reports.items()}
     rows = reports[card.precision].classes
@@ -62,7 +64,7 @@ def main(name: str, run: Path, data: str, test: str) -> None:
         "objective": model.spec.objective,
         "parameters": model.count_params(),
         "training": card.facts["training"] | training_spent(run),
-        "recommended_score": best_score,
+        "recommended_score": model.spec.metadata.score,
         "figures": rounded(figures),
     }
     card.weights.with_name("card.json").write_text(json.dumps(card.facts | measured, indent=1) + "\n")

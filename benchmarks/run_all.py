@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 import numpy as np
-from contestants import VOC, as_detections
+from peers import VOC, as_detections
 from PIL import Image
 from tabulate import tabulate
 
@@ -43,7 +43,7 @@ FILE = click.Path(exists=True)
 class Entry:
     name: str
     runtime: str
-    kind: str  # of `contestants.py`
+    kind: str  # of `peers.py`
     files: Sequence[str | Path]
     knows_voc: bool = True
     python: str = sys.executable
@@ -52,15 +52,15 @@ class Entry:
 
 class Worker:
     def __init__(self, stack: ExitStack, entry: Entry, threads: int, *extra: str) -> None:
-        command = [entry.python, Path(__file__).with_name("contestants.py"), entry.kind, threads, *entry.files, *extra]
+        command = [entry.python, Path(__file__).with_name("peers.py"), entry.kind, threads, *entry.files, *extra]
         settings = os.environ | {"TF_NUM_INTRAOP_THREADS": str(threads), "TF_NUM_INTEROP_THREADS": "1"}
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.process: Any = stack.enter_context(
             subprocess.Popen(list(map(str, command)), env=settings, text=True, **pipes)
         )
 
-    def ask(self, picture: Path, **request: Any) -> dict[str, Any]:
-        print(json.dumps({"picture": str(picture), **request}), file=self.process.stdin, flush=True)
+    def ask(self, image: Path, **request: Any) -> dict[str, Any]:
+        print(json.dumps({"picture": str(image), **request}), file=self.process.stdin, flush=True)
         if not (line := self.process.stdout.readline()):
             raise click.ClickException(f"This failed; run it alone to see why: {' '.join(self.process.args)}")
         return json.loads(line)
@@ -69,10 +69,10 @@ class Worker:
 def exported(name: str, runtimes: Sequence[str], data: str | None, folder: Path) -> list[Entry]:
     """Zoo models as shipped. Other architectures have random weights and 20 classes, which is enough to time them.
 
-    An int8 file that had no pictures to calibrate on is timed, and not scored.
+    An int8 file that had no images to calibrate on is timed, and not scored.
     """
     from lmsdet.exporters.tflite import uncalibrated_int8
-    from lmsdet.pruning.trial_cuts import cost
+    from lmsdet.pruning.sensitivity import cost
 
     base, _, side = name.partition("@")
     trained, size = base in zoo_names(), int(side) if side else None
@@ -188,18 +188,17 @@ def plot(entries: Sequence[Entry], hardware: str, path: Path) -> None:
 @click.option("--model", "names", multiple=True, help="Only these zoo models or architectures; NAME@256 resizes.")
 @click.option("--calibrate", type=FILE, help="The training set, for a zoo model with no int8 file at its size.")
 @click.option("--runtime", "runtimes", multiple=True, type=click.Choice(list(RUNTIMES)), help="Only these.")
-@click.option("--voc", type=FILE, help="VOC2007's test set: measures the mAP of the int8 files and the trained peers.")
-@click.option("--kitti", type=FILE, help="A set with KITTI's frames: adds mAP on cars and people, whole and tiled.")
+@click.option(
+    "--voc", type=FILE, help="VOC2007's test dataset: measures the mAP of the int8 files and the trained peers."
+)
+@click.option("--kitti", type=FILE, help="A dataset with KITTI's frames: adds mAP on cars and people, whole and tiled.")
 @click.option("--stock", type=FILE, nargs=2, help="The stock TFLite detector's model and label map.")
-@click.option("--yolo", type=FILE, help="YOLO26n's ONNX export at 320.")
 @click.option("--darknet", type=FILE, nargs=3, help="A Python with OpenCV 4, and Yolo-Fastest-XL's cfg and weights.")
 def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         entries = our_entries(names, runtimes, given["calibrate"], Path(scratch))
         if given["stock"]:
             entries.append(Entry("stock TFLite detector", "LiteRT uint8", "stock", given["stock"]))
-        if given["yolo"]:
-            entries.append(Entry("YOLO26n", RUNTIMES["onnx"], "yolo", [given["yolo"]], knows_voc=False))
         if given["darknet"]:
             python, *files = given["darknet"]
             entries.append(Entry("Yolo-Fastest-XL", "OpenCV 4 float32", "darknet", files, python=python))

@@ -1,4 +1,4 @@
-"""Scores each of MODELS in int8, calibrated on DATA, on the pictures of TEST. Prints a line of JSON for each."""
+"""Scores each of MODELS in int8, calibrated on DATA, on the images of TEST. Prints a line of JSON for each."""
 
 import json
 import tempfile
@@ -15,7 +15,7 @@ from lmsdet.cli.options import use_onednn
 @click.argument("data")
 @click.argument("test")
 @click.argument("models", nargs=-1, required=True)
-@click.option("--every", default=1, help="Take one test picture in so many.")
+@click.option("--every", default=1, help="Take one test image in so many.")
 def main(data: str, test: str, models: Sequence[str], every: int) -> None:
     use_onednn()
     dataset, whole = lmsdet.read_dataset(data), lmsdet.read_dataset(test)["test"]

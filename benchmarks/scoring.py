@@ -1,4 +1,4 @@
-"""How reading and scoring grow with a set's size, and scoring's speed beside pycocotools. Prints JSON.
+"""How reading and scoring grow with a dataset's size, and scoring's speed beside pycocotools. Prints JSON.
 
 All data is synthetic and seeded. Times are this process's CPU seconds, over all its threads.
 Reading writes 100,000 small files at a time, so on a slow disk set TMPDIR to a folder in memory.
@@ -23,7 +23,7 @@ from lmsdet.data.saving import SUFFIXES
 from lmsdet.evaluation import mean_average_precision, score_detections
 
 CLASSES = tuple(f"class {number}" for number in range(20))
-OBJECTS, DETECTIONS = 3, 20  # a picture
+OBJECTS, DETECTIONS = 3, 20  # an image
 GROWTH = 10
 CORNERS = "<xmin>5</xmin><ymin>5</ymin><xmax>20</xmax><ymax>20</ymax>"
 LABELS = {
@@ -39,12 +39,12 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def reading_seconds(format: str, count: int) -> float:
-    """With small pictures that all differ, and no val split, so that one is cut."""
-    Image.new("RGB", (32, 32)).save(picture := io.BytesIO(), "JPEG")
+    """With small images that all differ, and no val split, so that one is cut."""
+    Image.new("RGB", (32, 32)).save(image := io.BytesIO(), "JPEG")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "classes.txt").write_text("cat\n")
         for number in range(count):
-            Path(folder, f"{number}.jpg").write_bytes(picture.getvalue() + number.to_bytes(4))
+            Path(folder, f"{number}.jpg").write_bytes(image.getvalue() + number.to_bytes(4))
             Path(folder, f"{number}{SUFFIXES[format]}").write_text(LABELS[format])
         seconds, dataset = timed(partial(read_dataset, folder))
     assert sum(len(sample.boxes) for sample in dataset) == OBJECTS * count
@@ -115,10 +115,10 @@ PARTS = {"reading": measure_reading, "scoring": measure_scoring}
 
 
 @click.command(help=__doc__)
-@click.option("--pictures", type=click.IntRange(10), default=5000, help="The smaller size; the other is ten times it.")
+@click.option("--images", type=click.IntRange(10), default=5000, help="The smaller size; the other is ten times it.")
 @click.option("--only", type=click.Choice(list(PARTS)))
-def main(pictures: int, only: str | None) -> None:
-    sizes = pictures, GROWTH * pictures
+def main(images: int, only: str | None) -> None:
+    sizes = images, GROWTH * images
     click.echo(json.dumps({"pictures": sizes} | {part: PARTS[part](sizes) for part in ([only] if only else PARTS)}))
 
 

@@ -1,12 +1,13 @@
-"""Measures `lmsdet watch`: python benchmarks/watch.py [PART]... --video vtest.avi [--model lms-fast]
+"""Measures `lmsdet watch`: python benchmarks/watch.py [PART]... --mot SEQUENCES --empty-clips CLIPS
 
-Prints a JSON line for each part. Needs ffmpeg; `lag` and `restarts` need mediamtx, and `restarts` mosquitto.
+Prints a JSON line for each part. Needs ffmpeg; `lag`, `cameras` and `restarts` need mediamtx, `restarts` mosquitto, and
+`tracks` the package `trackers`, installed with --no-deps, and pydeprecate.
 """
 
+import inspect
 import json
 import multiprocessing
 import random
-import resource
 import subprocess
 import tempfile
 import threading
@@ -21,57 +22,65 @@ import av
 import click
 import loopback as lb
 import numpy as np
+from PIL import Image
+from watch_accuracy import PETS, empty, tracks, visits
 
 import lmsdet
+from lmsdet.core.images import read_image
 
 Figures = dict[str, Any]
 
-# Of vtest.avi. The darkest value of each pixel over the whole clip shows where people go.
-ZONES = {
-    "road": "0.5,0.38, 0.88,0.38, 0.88,0.7, 0.5,0.58",  # busy nearly throughout
-    "path": "0,0.2, 0.38,0.1, 0.38,0.17, 0,0.27",  # one distant walker
-    "lawn": "0.02,0.8, 0.18,0.8, 0.18,0.98, 0.02,0.98",  # nobody, but a jacket lies there
-    "wall": "0.42,0, 0.75,0, 0.75,0.17, 0.42,0.17",  # nobody
-}
 PERSON = (lb.RED, (60, 40, 80, 90))
 BITS = 10
 
 
-def alarms(folder: Path, video: Path, model: str, **_: Any) -> Figures:
-    """How many each zone has, and how long they last in all. `--keep` holds on to the snapshots."""
+def _footage(folder: Path, mot: Path, still: bool, seconds: int, size: str = "1280:720", rate: int = 15) -> Path:
+    """PETS as a camera would send it, or its empty scene (each pixel's median), both with a sensor's noise."""
+    frames = mot / PETS / "img1"
+    source: tuple[object, ...] = ("-framerate", rate, "-pattern_type", "glob", "-i", frames / "*.jpg")
+    if still:
+        some = [read_image(path).pixels for path in sorted(frames.iterdir())[::20]]
+        Image.fromarray(np.median(some, axis=0).astype(np.uint8)).save(folder / "empty.png")
+        source = ("-loop", 1, "-framerate", rate, "-i", folder / "empty.png")
+    clip = folder / ("still.mp4" if still else "busy.mp4")
+    encode = ("-preset", "veryfast", "-tune", "zerolatency", "-b:v", "2M", "-g", 2 * rate, "-pix_fmt", "yuv420p")
+    _ffmpeg(*source, "-t", seconds, "-vf", f"scale={size},noise=alls=4:allf=t", *encode, clip)
+    return clip
 
-    def tally(**settings: Any) -> Figures:
-        ends = [event for event in lmsdet.watch(video, model, zones=ZONES, **settings) if event["type"] == "end"]
-        lengths = {zone: [end["duration"] for end in ends if end["zone"] == zone] for zone in ZONES}
-        return {zone: {"alarms": len(each), "seconds": round(sum(each), 1)} for zone, each in lengths.items()}
 
-    return {"defaults": tally(snapshots=folder / "snapshots"), "without_crops": tally(crop=False)}
+def gating(folder: Path, mot: Path, model: str, seconds: int = 20, **_: Any) -> Figures:
+    """The processor's seconds for a 720p file of a still scene and of a busy one, decoding and outputs included."""
+    figures: Figures = {}
+    for name in ("still", "busy"):
+        clip, start = _footage(folder, mot, name == "still", seconds), time.process_time()
+        events = list(lmsdet.watch(clip, model, folder=folder))
+        figures |= {f"{name}_s": round(time.process_time() - start, 2), f"{name}_events": len(events)}
+    return figures | {"ratio": round(figures["still_s"] / figures["busy_s"], 2)}
 
 
-def speed(folder: Path, video: Path, model: str, **_: Any) -> Figures:
-    """Frames a second from opening the file to its last event, and the processor's time for each frame."""
-    frames, short, clip = 600, folder / "short.mp4", folder / "1080p.mp4"
-    encode = ("-vf", "scale=1920:1080,setpts=N/30/TB", "-r", 30, "-preset", "veryfast", "-b:v", "6M")
-    _ffmpeg("-i", video, "-frames:v", frames // 10, *encode, short)
-    _ffmpeg("-stream_loop", 9, "-i", short, "-c", "copy", clip)
-    detector = lmsdet.Detector(model)
-
-    def decode() -> None:
-        with av.open(clip) as container:
-            container.streams.video[0].codec_context.thread_type = "AUTO"
-            assert sum(1 for _ in container.decode(video=0)) == frames
-
-    def timed(work: Callable[[], Any]) -> Figures:
-        wall, processor = time.perf_counter(), time.process_time()
-        work()
-        wall, processor = time.perf_counter() - wall, time.process_time() - processor
-        return {"fps": round(frames / wall), "processor_ms": round(1000 * processor / frames, 1)}
-
+def cameras(folder: Path, mot: Path, model: str, minutes: float, count: int = 8, **_: Any) -> Figures:
+    """Busy 720p cameras over RTSP, each searched 5 times a second. The server shares the cores."""
+    heartbeats, memory_mib = [], []
+    with lb.rtsp_server(folder) as server, lb.rtsp_camera(_footage(folder, mot, False, 20), server.url):
+        time.sleep(2)
+        sources = {f"camera{n}": {"source": server.url} for n in range(count)}
+        (folder / "site.yaml").write_text(json.dumps({"cameras": sources, "events": "events.jsonl", "fps": 5}))
+        start, processor = time.monotonic(), time.process_time()
+        with lmsdet.watch(config=folder / "site.yaml", model=model) as events:
+            for event in events:
+                if event["type"] == "heartbeat" and time.monotonic() - start > 15:  # past the start-up
+                    heartbeats.append(event)
+                    memory_mib.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096 >> 20)
+                if time.monotonic() - start > 60 * minutes:
+                    break
+        cores = (time.process_time() - processor) / (time.monotonic() - start)
     return {
-        "decoding_alone": timed(decode),
-        "whole_frame": timed(lambda: list(lmsdet.watch(clip, detector, snapshots=folder))),
-        "every_third_frame": timed(lambda: list(lmsdet.watch(clip, detector, fps=10, snapshots=folder))),
-        "with_a_crop": timed(lambda: list(lmsdet.watch(clip, detector, zones=ZONES["road"], snapshots=folder))),
+        "minutes": minutes,
+        "median_fps": float(np.median([event["fps"] for event in heartbeats])),
+        "least_fps": min(event["fps"] for event in heartbeats),
+        "worst_lag_s": max(event["lag"] for event in heartbeats),
+        "cores": round(cores, 2),
+        "mib_by_fifth": [int(part.max()) for part in np.array_split(memory_mib, 5)],
     }
 
 
@@ -162,23 +171,6 @@ def kills(folder: Path, times: int = 20, **_: Any) -> Figures:
     return {"kills": times, "lines": len(log.read_bytes().splitlines()), "lines_that_parse": len(_read(log))}
 
 
-def memory(folder: Path, model: str, with_model: bool, frames: int = 100_000, **_: Any) -> Figures:
-    """The process's peak memory after each tenth of a file of small frames, with its log and capped snapshots."""
-    clip, peaks = _looped(_visits(folder, 100), frames // 100), []
-    searched = Counter[str]()
-    detector = lmsdet.Detector(model, threads=1) if with_model else lambda _: None
-
-    def detect(pixels: np.ndarray) -> lmsdet.Detections:
-        detector(pixels)
-        searched["frames"] += 1
-        if not searched["frames"] % (frames // 10):
-            peaks.append(round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 1))
-        return lb.by_colour(pixels)
-
-    events = sum(1 for _ in lmsdet.watch(clip, detect, events=folder / "events.jsonl", snapshot_mb=1))
-    return {"frames": frames, "events": events, "peak_mib": peaks}
-
-
 def _visits(folder: Path, frames: int = 20) -> Path:
     """Somebody is there for the first half."""
     return lb.write_clip(folder / "visits.mp4", (lb.scene(n, *[PERSON][: n < frames / 2]) for n in range(frames)))
@@ -201,22 +193,24 @@ def _ffmpeg(*arguments: object) -> None:
     subprocess.run(["ffmpeg", "-nostdin", "-y", "-loglevel", "error", *map(str, arguments)], check=True)
 
 
-# Memory comes first: a peak from another part would hide its growth.
-PARTS: dict[str, Callable[..., Figures]] = {
-    part.__name__: part for part in (memory, alarms, speed, lag, restarts, kills)
-}
+ALL = (cameras, tracks, visits, empty, gating, lag, restarts, kills)
+PARTS: dict[str, Callable[..., Figures]] = {part.__name__: part for part in ALL}
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-@click.option("--video", type=click.Path(exists=True, path_type=Path), help="OpenCV's vtest.avi, for alarms and speed.")
+@click.option("--mot", type=FOLDER, help="Holds MOT15's PETS09-S2L1, and any other sequences for `tracks`.")
+@click.option("--empty-clips", type=FOLDER, help="Videos of passing trains with nobody in view, for `empty`.")
 @click.option("--model", default="lms-fast", help="A zoo name or a model's file.")
-@click.option("--with-model", is_flag=True, help="Run the model on every frame of the memory part too.")
+@click.option("--minutes", default=60.0, help="The length of `cameras`.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder in which to leave each part's files.")
 def main(parts: tuple[str, ...], keep: Path | None, **given: Any) -> None:
     chosen = [name for name in PARTS if name in parts or not parts]
-    if not given["video"] and {"alarms", "speed"} & set(chosen):
-        raise click.UsageError("alarms and speed need --video.")
+    for name in chosen:
+        for key in given.keys() & inspect.signature(PARTS[name]).parameters.keys():
+            if given[key] is None:
+                raise click.UsageError(f"{name} needs --{key.replace('_', '-')}.")
     with tempfile.TemporaryDirectory() as scratch:
         for name in chosen:
             folder = (keep or Path(scratch)).absolute() / name

@@ -15,13 +15,13 @@ from typing import Any
 import click
 import cv2
 import numpy as np
-from contestants import SCORE, read_rgb, stock
+from peers import SCORE, read_rgb, stock
 
 import lmsdet
-from lmsdet.core.images import SAMPLE, is_picture, to_input
+from lmsdet.core.images import SAMPLE, is_image, to_input
 
 LMSDET = [sys.executable, "-m", "lmsdet"]
-FOLDER_PICTURES = 1000
+FOLDER_IMAGES = 1000
 
 
 def process(*command: Any) -> dict[str, float]:
@@ -58,8 +58,8 @@ def start_up() -> dict[str, Any]:
     return {name: sorted((run[name] for run in runs), key=lambda run: run["seconds"])[2] for name in jobs}
 
 
-def large_pictures(scratch: Path) -> dict[str, Any]:
-    """The sample picture, enlarged, with a sensor's noise so that its JPEG is as large as a real photo's."""
+def large_images(scratch: Path) -> dict[str, Any]:
+    """The sample image, enlarged, with a sensor's noise so that its JPEG is as large as a real photo's."""
     detector, sample = lmsdet.Detector(), read_rgb(str(SAMPLE))
     noisy = cv2.resize(sample[..., ::-1], (4000, 3000)) + np.random.default_rng(0).normal(0, 3, (3000, 4000, 3))
     cv2.imwrite(
@@ -80,7 +80,7 @@ def large_pictures(scratch: Path) -> dict[str, Any]:
 
 
 def folder(photos: Path, peer: tuple[str, str], scratch: Path) -> dict[str, Any]:
-    paths = [shutil.copy(path, scratch) for path in sorted(filter(is_picture, photos.iterdir()))[:FOLDER_PICTURES]]
+    paths = [shutil.copy(path, scratch) for path in sorted(filter(is_image, photos.iterdir()))[:FOLDER_IMAGES]]
     ours, detect, start = (
         process(*LMSDET, "detect", scratch, "--json"),
         stock(os.cpu_count() or 1, *peer),
@@ -95,14 +95,14 @@ def training(data: Path, scratch: Path) -> dict[str, Any]:
     """Loading and loss included. The second epoch alone counts, which leaves out start-up and tracing."""
     usage = process(*LMSDET, "train", data, "--epochs", 2, "--out", scratch / "run")
     first, second = json.loads((scratch / "run/history.json").read_text())
-    pictures, minutes = (second[key] - first[key] for key in ("pictures", "minutes"))
-    return {"pictures a second": pictures / minutes / 60, "peak_mib": usage["peak_mib"]}
+    images, minutes = (second[key] - first[key] for key in ("pictures", "minutes"))
+    return {"images a second": images / minutes / 60, "peak_mib": usage["peak_mib"]}
 
 
 @click.command(help=__doc__)
 @click.option("--photos", type=Path, help="A folder of JPEGs. With --stock, adds a run over the first 1,000.")
 @click.option("--stock", "peer", nargs=2, help="The stock TFLite detector's model and label map.")
-@click.option("--train", "data", type=Path, help="A set of some hundred pictures: adds lms-fast's training speed.")
+@click.option("--train", "data", type=Path, help="A set of some hundred images: adds lms-fast's training speed.")
 def main(photos: Path | None, peer: tuple[str, str] | None, data: Path | None) -> None:
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         results = {"start-up": start_up()}
@@ -110,7 +110,7 @@ def main(photos: Path | None, peer: tuple[str, str] | None, data: Path | None) -
             results["folder"] = folder(photos, peer, Path(second))
         if data:
             results["training"] = training(data, Path(first))
-        results |= large_pictures(Path(first))  # last, as a child's peak memory starts at this process's size
+        results |= large_images(Path(first))  # last, as a child's peak memory starts at this process's size
     click.echo(json.dumps(results, indent=1))
 
 

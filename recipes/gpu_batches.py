@@ -75,7 +75,9 @@ class Sampler:
     ) -> tuple[np.ndarray, np.ndarray]:
         rng, each = self.rng, (*panes.shape[:2], 1)
         sides = np.maximum(panes[..., 2:] - panes[..., :2], 1)
-        zoom = np.exp(rng.uniform(*np.log(settings.zoom), each)) * (sides / size).max(-1, keepdims=True)
+        zoom = np.exp(rng.uniform(np.log(settings.zoom[0]), np.log(settings.zoom[1]), each)) * (sides / size).max(
+            -1, keepdims=True
+        )
         stretch = settings.stretch ** (rng.uniform(-0.5, 0.5, each) * [1, -1])
         scales = zoom * stretch * np.sqrt(np.prod(size) / image_sizes.prod(-1, keepdims=True))
         shifts = panes[..., :2] + (sides - image_sizes * scales) * rng.random(scales.shape)

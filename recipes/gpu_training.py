@@ -19,21 +19,20 @@ from lmsdet.model import DetectionModel
 from lmsdet.training.averaging import POWER, Weights
 from lmsdet.training.batches import MOSAIC_UNTIL, balancing_weights
 from lmsdet.training.losses import detection_loss
-from lmsdet.training.recipe import Recipe, following, pace
+from lmsdet.training.recipe import BATCH_SIZE, Recipe, following, schedule
 
 Size = tuple[int, int]
-Arrays = list[jax.Array]
+Arrays = list[Any]
 REPORT_EVERY = 250  # steps
 
 
 @dataclass(frozen=True)
 class Run:
-    """`shares` says how often each dataset is drawn from, and `last_shares` the same once the mosaics have ended."""
+    """`shares` says how often each dataset is drawn from."""
 
     recipe: Recipe
     sizes: Sequence[Size]
     shares: Mapping[str, float]
-    last_shares: Mapping[str, float]
 
 
 class State(NamedTuple):
@@ -46,6 +45,7 @@ class State(NamedTuple):
 class GpuTrainer:
     def __init__(self, model: DetectionModel, run: Run) -> None:
         self.model, self.run, self.steps = model, run, 0
+        self.batch_size = run.recipe.batch_size or BATCH_SIZE
         with following(model, run.recipe):
             self.optimizer = model.optimizer
         self.load({key: variable.numpy() for key, variable in model.named_weights.items()})
@@ -63,7 +63,7 @@ class GpuTrainer:
 
     def compile(self) -> None:
         """Each size's step, side by side."""
-        batch, step = self.run.recipe.batch_size, jax.jit(self._step, donate_argnums=0)
+        batch, step = self.batch_size, jax.jit(self._step, donate_argnums=0)
         targets = jax.ShapeDtypeStruct((batch, MOST_TARGETS, 5), jnp.float32)
         with ThreadPoolExecutor() as pool:
             jobs = {}
@@ -76,19 +76,18 @@ class GpuTrainer:
     def settings(self, progress: float) -> dict[str, np.float32]:
         """What changes from step to step."""
         share = 1 - (self.steps / (self.steps + 1)) ** POWER
-        return {"pace": np.float32(pace(self.steps, progress)), "share": np.float32(share)}
+        return {"schedule": np.float32(schedule(self.steps, progress)), "share": np.float32(share)}
 
-    def train(self, store: Store, pixels: jax.Array, progress_of: Callable[[int], float]) -> Iterator[float]:
-        """Until `progress_of` the step count is 1. Now and then it yields the mean loss since it last did."""
+    def train(self, store: Store, pixels: jax.Array, progress_of: Callable[[], float]) -> Iterator[float]:
+        """Until `progress_of` gives 1. Now and then it yields the mean loss since it last did."""
         recipe, losses = self.run.recipe, []
         sampler = Sampler(store, self.model.spec.classes, recipe.seed)
-        early = self._chances(sampler, self.run.shares), recipe.augmentation
-        late = self._chances(sampler, self.run.last_shares), replace(recipe.augmentation, mosaic=0)
+        chances = self._chances(sampler, self.run.shares)
         self.state = jax.device_put(self.state)
-        while (progress := progress_of(self.steps)) < 1:
+        while (progress := progress_of()) < 1:
             size = self.run.sizes[self.steps % len(self.run.sizes)]
-            chances, augmentation = early if progress < MOSAIC_UNTIL else late
-            windows, targets = sampler.draw(chances, recipe.batch_size, size, augmentation)
+            augmentation = recipe.augmentation if progress < MOSAIC_UNTIL else replace(recipe.augmentation, mosaic=0)
+            windows, targets = sampler.draw(chances, self.batch_size, size, augmentation)
             images = render(pixels, windows, size)
             self.state, loss = self.compiled[size](self.state, images, targets, self.settings(progress))
             self.steps += 1
@@ -121,7 +120,7 @@ class GpuTrainer:
         anchors = anchor_grid(self.model.spec.levels_at((images.shape[2], images.shape[1])))
         (loss, statistics), gradients = jax.value_and_grad(loss_of, has_aux=True)(state.trainable)
         pairs = zip(self.optimizer.variables, state.optimizer, strict=True)
-        moments = [settings["pace"] if variable is self.optimizer.pace else value for variable, value in pairs]
+        moments = [settings["schedule"] if variable is self.optimizer.schedule else value for variable, value in pairs]
         trainable, moments = self.optimizer.stateless_apply(moments, gradients, state.trainable)
         pairs = zip(state.average, trainable + statistics, strict=True)
         average = [mean + settings["share"] * (latest - mean) for mean, latest in pairs]

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 
+import click
 import numpy as np
 import scipy.linalg
 
+import lmsdet
 from lmsdet.core.boxes import Tensor
+from lmsdet.core.images import to_input
 from lmsdet.model import DetectionModel
 from lmsdet.networks.forward import forward
 from lmsdet.training.averaging import assign_weights, read_weights
 
-CELLS_AN_IMAGE = 500
+IMAGES, CELLS_AN_IMAGE = 100, 500
+NARROWED = (("stem", "block2_1", 16), ("block6_1", "pyramid32_lateral", 384))  # a layer, its reader, its new width
 
 
 def narrowed(model: DetectionModel, name: str, reader: str, width: int, images: np.ndarray) -> DetectionModel:
@@ -47,3 +51,25 @@ def _activations(model: DetectionModel, name: str, image: np.ndarray) -> np.ndar
     forward(model, image[None].astype(np.float32), after=keep)
     cells = np.asarray(outputs[f"{name}_relu"]).reshape(-1, model.spec.widths[name])
     return np.random.default_rng(0).permutation(cells)[:CELLS_AN_IMAGE]
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data")
+@click.argument("out")
+def main(model: str, data: str, out: str) -> None:
+    """Write MODEL, an lms-fast, as an lms-fast-v2 that is no slower. Some images of DATA choose the channels."""
+    first = lmsdet.load(model)
+    result = DetectionModel(replace(first.spec, architecture="lms-fast-v2", widths={}, first_widths={}))
+    assign_weights(result, read_weights(result) | read_weights(first))
+    samples = lmsdet.read_dataset(data)["train"]
+    images = np.stack(
+        [to_input(each.read().pixels, first.spec.size) for each in samples[:: len(samples) // IMAGES + 1]]
+    )
+    for name, reader, width in NARROWED:
+        result = narrowed(result, name, reader, width, images)
+    result.save(out)
+
+
+if __name__ == "__main__":
+    main()

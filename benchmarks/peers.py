@@ -1,4 +1,4 @@
-"""One detector in a process of its own, driven by JSON lines: python contestants.py KIND THREADS FILE...
+"""One detector in a process of its own, driven by JSON lines: python peers.py KIND THREADS FILE...
 
 A process each gives true start-up times and peak memory, and lets a peer use another Python. A detector is a
 function from an RGB frame and a least score, to rows of (name, score, box).
@@ -63,27 +63,6 @@ def stock(threads: int, model: str, labels: str) -> Detect:
     return detect
 
 
-def yolo(threads: int, model: str) -> Detect:
-    """An Ultralytics ONNX export. It gets our plain stretch, which is cheaper than its own letterbox."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    (image,) = session.get_inputs()
-
-    def detect(frame: np.ndarray, score: float) -> Rows:
-        blob = cv2.dnn.blobFromImage(frame, 1 / 255, image.shape[:1:-1])
-        output = session.run(None, {image.name: blob})[0][0]  # (centre x, centre y, width, height, scores...) by cell
-        rows = output[:, output[4:].max(0) >= score].T
-        boxes, scores, labels = rows[:, :4], rows[:, 4:].max(1), rows[:, 4:].argmax(1)
-        boxes[:, :2] -= boxes[:, 2:] / 2
-        kept = cv2.dnn.NMSBoxesBatched(boxes, scores, labels, 0, 0.7)
-        return [(str(labels[i]), float(scores[i]), boxes[i].tolist()) for i in kept]
-
-    return detect
-
-
 def darknet(threads: int, config: str, weights: str) -> Detect:
     """A Darknet model of the VOC classes at 320 x 320, on OpenCV 4's `dnn`."""
     # OpenCV drops scores under 0.2 unless the config says otherwise, which would cost the peer points of mAP.
@@ -101,7 +80,7 @@ def darknet(threads: int, config: str, weights: str) -> Detect:
     return detect
 
 
-KINDS: dict[str, Callable[..., Detect]] = {"ours": ours, "stock": stock, "yolo": yolo, "darknet": darknet}
+KINDS: dict[str, Callable[..., Detect]] = {"ours": ours, "stock": stock, "darknet": darknet}
 
 
 def serve(kind: str, threads: str, *files: str) -> None:
