@@ -40,9 +40,11 @@ def here(tmp_path, monkeypatch, shapes_drawer, tiny):
     ("export lms-fast model.tflite --for frigate", "model.txt"), ("export tiny.keras out --for tftrt", "out/notes"),
     ("evaluate lms-fast data --report out --no-conditions", "out/report.html"),
     ("evaluate lms-fast data --report out --no-conditions", "out/report.json"),
-    ("convert data --to yolo --out out", "out/data.yaml"), ("label in --teacher lms-fast --out out", "out/images/a.jpg"),
+    ("convert data --to yolo --out out", "out/data.yaml"),
+    ("label in --teacher lms-fast --out out", "out/images/a.jpg"),
     ("average tiny.keras tiny.keras --out mean.keras", "mean.keras"), ("watch v.mp4 --events log", "log"),
-    *(("train data --model tiny.keras --out out", f"out/{name}") for name in ("best.keras", "history.json", "curves.png")),
+    *(("train data --model tiny.keras --out out", f"out/{name}")
+      for name in ("best.keras", "history.json", "curves.png")),
     *(("prune tiny.keras data --out out", f"out/{name}") for name in ("best.keras", "rounds.json", "rounds.png")),
 ])  # fmt: skip
 def test_a_user_s_file_survives(line, theirs):

@@ -54,6 +54,12 @@ def test_csv_as_people_save_it(tmp_path, put, boxes, content):
     assert (boxes(data["test"]), data.problems) == ({"a": [CAT, DOG]}, ())
 
 
+def test_a_missing_csv_column_is_named(tmp_path, put):
+    put("a.jpg"), put("labels.csv", "filename,class,xmin,ymin,xmax\na.jpg,cat,10,20,60\n")
+    with pytest.raises(LmsdetError, match="has no column named ymax"):
+        read_dataset(tmp_path)
+
+
 def test_a_bad_csv_row_costs_only_itself(tmp_path, put, boxes):
     put("a.jpg"), put("b.jpg")
     put("labels.csv", CSV + "a.jpg,200,100,cat,10,20,6,5,80\nb.jpg,200,100,,,,,\ngone.jpg,200,100,cat,1,1,5,5\n")

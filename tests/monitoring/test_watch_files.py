@@ -102,7 +102,8 @@ def test_a_model_stores_defaults_that_a_user_can_replace(watch, film, storing):
 
 
 @pytest.mark.parametrize(("name", "expected"), [
-    ("rail-intrusion", [("seen", "train", 0.3), ("start", "person", 1.8)]), ("driver-phone", [("start", "person", 2.5)]),
+    ("rail-intrusion", [("seen", "train", 0.3), ("start", "person", 1.8)]),
+    ("driver-phone", [("start", "person", 2.5)]),
 ])  # fmt: skip
 def test_the_zoo_s_models_note_a_train_and_wait_a_second_for_a_phone(watch, film, storing, name, expected):
     model = storing(lmsdet.Detector(name).spec.metadata.watch)

@@ -57,6 +57,8 @@ def _table(lines: Sequence[tuple[int, str]]) -> Iterator[tuple[int, Row]]:
                     if (cells := _cells(text, separator)) != names:  # joined files repeat their header
                         yield line, _row(columns, cells)
                 return
+            if len(missing := NEEDED - set(columns)) == 1:
+                raise Unusable(f"has no column named {missing.pop()}. Add it, or correct the row of column names.")
 
 
 def _cells(line: str, separator: str) -> list[str]:
