@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 from mot import read_sequence
+from peers import KITTI_AS_VOC
 from yolo26 import Yolo26
 
 import lmsdet
@@ -110,7 +111,7 @@ def plot(results: dict[str, list[Point]], path: Path) -> None:
             axes.grid(alpha=0.3)
         column[0].set_title(title)
         column[-1].set_xlabel("ms on one thread (dotted: two)")
-        column[-1].legend(fontsize=8, loc="lower right")
+        column[0].legend(fontsize=8, loc="best")
     figure.savefig(path, dpi=100)
 
 
@@ -133,7 +134,7 @@ def main(
     if voc:
         results["VOC2007 test"] = measure(both, lmsdet.read_dataset(voc)["test"][::every])
     if kitti:
-        results["KITTI"] = measure(both, lmsdet.read_dataset(kitti, classes=["car", "person"])["test"])
+        results["KITTI"] = measure(both, lmsdet.read_dataset(kitti, rename=KITTI_AS_VOC)["test"])
     if pets:
         more = entries_of(FITTED, fitted) if fitted else []
         results["PETS"] = measure(both + more, read_sequence(pets).data[PETS_TEST])

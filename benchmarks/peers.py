@@ -20,6 +20,7 @@ Detect = Callable[[np.ndarray, float], Rows]
 VOC = "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person pottedplant sheep sofa train tvmonitor".split()  # noqa: E501, SIM905 # fmt: skip
 COCO_AS_VOC = {"airplane": "aeroplane", "motorcycle": "motorbike", "couch": "sofa", "potted plant": "pottedplant",
                "dining table": "diningtable", "tv": "tvmonitor"}  # fmt: skip
+KITTI_AS_VOC = {"Car": "car", "Pedestrian": "person", "Cyclist": "person"}
 SCORE = 0.4
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 import numpy as np
-from peers import VOC, as_detections
+from peers import KITTI_AS_VOC, VOC, as_detections
 from PIL import Image
 from tabulate import tabulate
 
@@ -32,7 +32,6 @@ RUNTIMES = {
     "onnx": "ONNX Runtime float32",
     "saved": "TensorFlow float32",
 }
-KITTI_AS_VOC = {"Car": "car", "Pedestrian": "person"}
 FRAME = (640, 480)
 TURNS, TURN_SECONDS = 8, 0.25
 AT_ONCE = 12  # detectors that take turns; each is a process, of a GiB or more on TensorFlow
@@ -215,7 +214,7 @@ def main(out: Path, names: Sequence[str], runtimes: Sequence[str], **given: Any)
             voc = lmsdet.read_dataset(given["voc"])["test"]
             jobs += [(entry, "VOC mAP", voc, "") for entry in scored]
         if given["kitti"]:
-            kitti = lmsdet.read_dataset(given["kitti"], rename=KITTI_AS_VOC, classes=KITTI_AS_VOC.values())["test"]
+            kitti = lmsdet.read_dataset(given["kitti"], rename=KITTI_AS_VOC)["test"]
             jobs += [(entry, "KITTI mAP", kitti, "") for entry in scored]
             jobs += [(entry, "KITTI mAP tiled", kitti, "tile") for entry in scored if entry.kind == "ours"]
         with ThreadPoolExecutor(os.cpu_count()) as pool:

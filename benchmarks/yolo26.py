@@ -1,8 +1,7 @@
 """YOLO26n's public int8 TFLite export, run at its best: at any input size, and without its lossy quantised tail.
 
 The file takes 640 x 640 and decodes in the graph, where confidence comes in steps of 0.3. Here the graph ends at its
-six
-head maps, and NumPy decodes them.
+six head maps, and NumPy decodes them.
 """
 
 import math
@@ -50,9 +49,10 @@ class Yolo26:
         inner = np.rint(frame * zoom).astype(int)
         (left, top), (right, bottom) = (size - inner) // 2, (size - inner + 1) // 2
         padded = cv2.copyMakeBorder(cv2.resize(pixels, inner), top, bottom, left, right, 0, value=(PADDING,) * 3)
-        network.set_tensor(image, (padded ^ 128).view(np.int8)[None])
+        network.set_tensor(image, np.bitwise_xor(padded, 128).view(np.int8)[None])
         network.invoke()
-        levels = [_decode(network, *outputs[2 * n : 2 * n + 2], stride, score) for n, stride in enumerate(STRIDES)]
+        heads = zip(outputs[0::2], outputs[1::2], STRIDES, strict=True)
+        levels = [_decode(network, sides, classes, stride, score) for sides, classes, stride in heads]
         boxes, scores, labels = map(np.concatenate, zip(*levels, strict=True))
         boxes = clip((boxes - (left, top, left, top)) / zoom, *frame).astype(np.float32)
         return Detections(boxes, scores, labels, CLASSES)[suppress(boxes, scores, labels, NMS_IOU, LIMIT)]

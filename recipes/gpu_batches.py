@@ -64,20 +64,19 @@ class Sampler:
         scales, shifts = self._placings(store.sizes[images], panes, size, settings)
         sources = np.concatenate([store.first_rows[images, None], store.sizes[images]], axis=-1)
         colours, noise = self._lighting(count, settings)
-        floats = (values.astype(np.float32) for values in (scales, shifts, colours, noise))
-        windows = Windows(splits.astype(np.int32), sources.astype(np.int32), *floats, np.uint32(rng.integers(2**32)))
-        return windows, self._targets(
-            images.ravel(), panes.reshape(-1, 4), scales.reshape(-1, 2), shifts.reshape(-1, 2)
-        )
+        targets = self._targets(images.ravel(), panes.reshape(-1, 4), scales.reshape(-1, 2), shifts.reshape(-1, 2))
+        splits, sources = splits.astype(np.int32), sources.astype(np.int32)
+        scales, shifts, colours, noise = (values.astype(np.float32) for values in (scales, shifts, colours, noise))
+        seed = np.array(rng.integers(2**32), np.uint32)
+        return Windows(splits, sources, scales, shifts, colours, noise, seed), targets
 
     def _placings(
         self, image_sizes: np.ndarray, panes: np.ndarray, size: tuple[int, int], settings: Augmentation
     ) -> tuple[np.ndarray, np.ndarray]:
         rng, each = self.rng, (*panes.shape[:2], 1)
         sides = np.maximum(panes[..., 2:] - panes[..., :2], 1)
-        zoom = np.exp(rng.uniform(np.log(settings.zoom[0]), np.log(settings.zoom[1]), each)) * (sides / size).max(
-            -1, keepdims=True
-        )
+        least, most = np.log(settings.zoom)
+        zoom = np.exp(rng.uniform(least, most, each)) * (sides / size).max(-1, keepdims=True)
         stretch = settings.stretch ** (rng.uniform(-0.5, 0.5, each) * [1, -1])
         scales = zoom * stretch * np.sqrt(np.prod(size) / image_sizes.prod(-1, keepdims=True))
         shifts = panes[..., :2] + (sides - image_sizes * scales) * rng.random(scales.shape)

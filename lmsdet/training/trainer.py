@@ -100,7 +100,8 @@ class Trainer:
         with distributed(None):  # each process scores all, so that none waits long for the others
             assign_weights(self.scored, self.average.weights)
             logs.update(validate(self.scored, self.val_data))
-        if not logs["val_loss"] < DIVERGED:  # finite weights can still be so large that the outputs overflow
+        # Finite weights can still be so large that the outputs overflow.
+        if not all(logs.get(key, 0) < DIVERGED for key in ("loss", "val_loss")):
             raise TrainingError(
                 "Training stopped: the validation loss shows that it has diverged. No model was saved from this epoch. "
                 "Train again with a lower learning rate."

@@ -7,6 +7,7 @@ from tiny import TINY
 import lmsdet
 from lmsdet import cli
 from lmsdet.networks.architectures import ARCHITECTURES
+from lmsdet.training.averaging import read_weights
 
 
 @pytest.fixture
@@ -56,4 +57,4 @@ def test_the_mean_of_a_model_at_two_sizes_is_that_model():
     """At 300 it has a layer more, and Keras lists its layers in another order."""
     model = lmsdet.zoo.load("lms-fast")
     other = model.adapted(size=300)
-    assert lmsdet.average(model, other).fingerprint() == other.fingerprint()
+    np.testing.assert_equal(read_weights(lmsdet.average(model, other)), read_weights(other))

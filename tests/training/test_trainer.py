@@ -40,7 +40,7 @@ def test_the_tightest_epoch_is_restored_and_stock_callbacks_save_what_was_scored
 
     def validate(model, dataset):
         scored.append(model.fingerprint())
-        return dict(zip(("val_map", "val_map50_95"), next(figures), strict=True))
+        return dict(zip(("val_map", "val_map50_95"), next(figures), strict=True), val_loss=1.0)
 
     monkeypatch.setattr(trainer, "validate", validate)
     saver = keras.callbacks.ModelCheckpoint(tmp_path / "m.keras", "val_map", mode="max", save_best_only=True)

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Usage: sh recipe.sh DATA OUT, where DATA holds the sets drivers, phones and coco-phones.
-# The minutes are those of the card's hardware; the card also gives the pictures seen.
+# Usage: sh recipe.sh DATA OUT, where DATA holds the datasets drivers, phones and coco-phones.
+# The minutes are those of the card's hardware; the card also gives the images seen.
 set -e
 data="$1"
-d="$data/drivers"  # named 8 times, or the other sets would drown it
+d="$data/drivers"  # named 8 times, or the other datasets would drown it
 stage() {
     lmsdet train "$d" "$d" "$d" "$d" "$d" "$d" "$d" "$d" "$data/phones" "$data/coco-phones" \
         --rename Cellphone_calling=phone,Cellphone_texting=phone,Mobile_phone=phone --classes phone --drop-leaks \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the pictures seen.
+# Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the images seen.
 set -e
 shared="--batch-size 4 --mixed-precision"
 lmsdet train "$1" --out "$2/base" --model fused-ssd --objective aligned --balance $shared --backbone-rate 3e-5 \

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the pictures seen.
+# Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the images seen.
 # The shipped weights' first stage took 10 anchors a box, by score^0.5 x IoU^6, so a rerun will differ a little.
 set -e
 lmsdet train "$1" --out "$2/first" --model lms-dn --weights imagenet --balance --start-size 224 --start-share 0.25 --minutes 108
