@@ -41,9 +41,12 @@ def test_the_zoo_keeps_within_its_48_mib():
 
 
 def test_boxes_are_in_the_pixels_of_the_image_as_given(tmp_path):
-    Image.open(SAMPLE).resize((3072, 1536)).save(tmp_path / "large.jpg")
+    large = Image.new("RGB", (3072, 1536), "grey")
+    large.paste(Image.open(SAMPLE).resize((1536, 1536)), (1200, 0))
+    large.save(tmp_path / "large.jpg")
     detector = lmsdet.Detector()
-    assert iou(detector(tmp_path / "large.jpg").boxes[0] / (6, 3, 6, 3), detector(SAMPLE).boxes[0]) > 0.8
+    expected = detector(SAMPLE).boxes[0] * 3 + (1200, 0, 1200, 0)
+    assert iou(detector(tmp_path / "large.jpg").boxes[0], expected) > 0.8
 
 
 def test_threads_and_map_give_what_single_calls_give():
