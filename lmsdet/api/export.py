@@ -10,7 +10,7 @@ from lmsdet.core.writing import any_file, replacing, write_file
 from lmsdet.data.reading import DatasetLike
 from lmsdet.exporters import hosts
 from lmsdet.exporters.check import check_export
-from lmsdet.exporters.convert import convert
+from lmsdet.exporters.convert import convert, made_sparse
 from lmsdet.exporters.plan import MAX_DROP, plan_export
 from lmsdet.exporters.result import Export, sizes_of
 
@@ -37,9 +37,10 @@ def export(
     companions = hosts.companions(plan, before.spec)
 
     with replacing(plan.path, any_file, resolved.files) as scratch:
-        convert(plan, source, before.spec, scratch)
+        tuned = made_sparse(plan, source)
+        convert(plan, tuned, before.spec, scratch)
         after = Detector(scratch)
-        checked = check_export(plan, before, after)
+        checked = check_export(plan, before, before if tuned is source else Detector(tuned), after)
         for companion, text in companions.items():
             write_file(companion, text, any_file)
 

@@ -44,9 +44,9 @@ class Checked(NamedTuple):
     best_score: float | None  # the threshold with the best F1
 
 
-def check_export(plan: ExportPlan, before: Pipeline, after: Pipeline) -> Checked:
-    """Raises if the file is not its model, or loses too much mAP as its host will run it."""
-    difference = compare(before.engine, after.engine, _check_images(after.spec, plan.calibration), plan.precision)
+def check_export(plan: ExportPlan, before: Pipeline, tuned: Pipeline, after: Pipeline) -> Checked:
+    """Raises if the file is not the `tuned` model that it was made from, or loses too much mAP as its host runs it."""
+    difference = compare(tuned.engine, after.engine, _check_images(after.spec, plan.calibration), plan.precision)
     if not plan.scored or not (plan.must_score or match_names(plan.scored.classes, before.classes)):
         return Checked(difference, Maps(), before.spec.metadata.score)
     rows = np.random.default_rng(1).permutation(len(plan.scored))[:SCORED_IMAGES]

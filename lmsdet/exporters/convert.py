@@ -16,6 +16,17 @@ STEPS = 200
 log = logging.getLogger("lmsdet")
 
 
+def made_sparse(plan: ExportPlan, source: Any) -> Any:
+    """A fine-tuned copy if the plan asks for sparsity, and else `source` itself."""
+    if not (plan.sparsity and plan.calibration):
+        return source
+    from lmsdet.pruning.sparsity import sparse
+
+    steps = plan.steps or STEPS
+    log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", steps)
+    return sparse(source, plan.calibration, plan.sparsity, steps)
+
+
 def convert(plan: ExportPlan, source: Any, spec: ModelSpec, path: Path) -> None:
     """`source` is a Keras model, or the path of a shipped int8 file."""
     size = frigate.square_size(spec) if plan.target == "frigate" else spec.size
@@ -47,14 +58,10 @@ def _to_onnx(plan: ExportPlan, model: Any) -> bytes:
 
 def _to_tflite(plan: ExportPlan, model: Any) -> bytes:
     from lmsdet.exporters import calibration, optimise, tflite
-    from lmsdet.pruning.sparsity import sparse
 
     if not plan.calibration:
         return tflite.to_float(model, plan.float16)
     steps = plan.steps or STEPS
-    if plan.sparsity:
-        log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", steps)
-        model = sparse(model, plan.calibration, plan.sparsity, steps)
     log.info("Choosing int8 ranges.")
     ranges = calibration.choose_ranges(model, calibration.calibration_images(model.spec, plan.calibration))
     if plan.qat:

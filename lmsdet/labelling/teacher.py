@@ -30,7 +30,7 @@ class Thresholds(NamedTuple):
 
 # On VOC+'s validation split, a box at `score` is right half of the time, and one at `unsure` one time in ten.
 SOFTMAX_THRESHOLDS = Thresholds(0.95, 0.6)  # measured on the default teacher
-SIGMOID_THRESHOLDS = Thresholds(0.5, 0.3)  # measured on lms-fast
+SIGMOID_THRESHOLDS = Thresholds(0.45, 0.3)  # measured on lms-fast
 
 
 class Teacher(Protocol):

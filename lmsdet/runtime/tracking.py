@@ -29,7 +29,7 @@ class Track:
 
     def __init__(self, number: int, label: int, box: np.ndarray, score: float, time: float) -> None:
         self.id, self.label, self.time, self.misses = number, label, time, 0
-        self._best_scores = [score]
+        self.last_box, self._best_scores = box, [score]
         self._state = np.array([_centre_and_sides(box), np.zeros(4)])  # and their speeds
         self._covariance = np.diag([NOISE**2, FIRST_SPEED**2])
 
@@ -54,7 +54,7 @@ class Track:
         gain = covariance[:, 0] / (covariance[0, 0] + NOISE**2)
         self._state = state + np.outer(gain, _centre_and_sides(box) - state[0])
         self._covariance = covariance - np.outer(gain, covariance[0])
-        self.time, self.misses = time, 0
+        self.time, self.misses, self.last_box = time, 0, box
         keep = heapq.heappushpop if len(self._best_scores) == SEVERAL else heapq.heappush
         keep(self._best_scores, score)
 
@@ -113,8 +113,9 @@ def _overlap(least: float) -> Affinity:
 
 
 def _nearness(tracks: Sequence[Track], expected: np.ndarray, boxes: np.ndarray, time: float) -> np.ndarray:
-    """For an object that moves further than its own width between two frames."""
-    before, now = _centre_and_sides(expected)[:, None], _centre_and_sides(boxes)
+    """For an object that moves further than its own width between two frames, or that turns on the spot."""
+    latest = np.array([box if track.misses else track.last_box for track, box in zip(tracks, expected, strict=True)])
+    before, now = _centre_and_sides(latest)[:, None], _centre_and_sides(boxes)
     size_before, size_now = before[..., 2:].max(-1), now[..., 2:].max(-1)
     distance = np.linalg.norm(now[..., :2] - before[..., :2], axis=-1) / size_before
     frame_gaps = np.array([(time - track.time) / (track.misses + 1) for track in tracks])

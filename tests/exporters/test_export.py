@@ -13,6 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
 import lmsdet
+from lmsdet.core.boxes import iou
 from lmsdet.core.images import SAMPLE, read_image, to_grey, to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.exporters import frigate, tflite, tftrt
@@ -178,7 +179,7 @@ print(best.categories[0].category_name, box.origin_x, box.origin_y, box.origin_x
     name, *box = subprocess.check_output([python, "-c", script, tmp_path / "m.tflite", SAMPLE], text=True).split()
     assert name == "person"
     expected = lmsdet.zoo.load("lms-fast").detect(SAMPLE).boxes[0]
-    np.testing.assert_allclose(np.float32(box).clip(0, 512), expected, atol=10)
+    assert iou(np.float32(box).clip(0, 512), expected) > 0.9  # MediaPipe merges overlapping boxes in its own way
 
 
 def test_a_jetson_file_keeps_to_the_board_s_limits(fitted, tmp_path):

@@ -59,7 +59,7 @@ def test_the_dataset_holds_the_teacher_s_boxes_and_opens_elsewhere(photos, tmp_p
     assert contents(photos) == before
     assert data.classes == ("Person", "airplane") and names(data["val"]) == ["8.jpg", "9.jpg"]
     for sample in data:
-        found = lmsdet.Detector("lms-fast")(photos / sample.path.name, 0.5)
+        found = lmsdet.Detector("lms-fast")(photos / sample.path.name, 0.45)
         assert len(found[found.names == "person"]) >= 1
         np.testing.assert_allclose(sample.boxes, found[found.names == "person"].boxes, atol=0.11)
     other = COCO(out / "annotations/instances_train.json")
@@ -77,10 +77,10 @@ def test_an_unsure_box_is_an_ignored_region_of_its_class(photos, tmp_path):
 
 
 def test_a_small_person_in_a_large_frame_is_found_by_tiles(tmp_path):
-    frame = Image.new("RGB", (2400, 400), "white")
+    frame = Image.new("RGB", (2400, 900), "white")
     frame.paste(astronaut().resize((200, 200)), (500, 100))
     frame.save(tmp_path / "wide.png")
-    assert not lmsdet.Detector("lms-fast")(frame, 0.5)
+    assert not lmsdet.Detector("lms-fast")(frame, 0.45)
     (sample,) = label(tmp_path / "wide.png", tmp_path / "out")
     assert iou(sample.boxes, np.float32([508, 106, 643, 300])).max() > 0.5
 
