@@ -56,7 +56,8 @@ def files(tmp_path_factory, shapes_drawer):
 
 def run_commands(block):
     for line in block.replace("\\\n", " ").splitlines():
-        words = shlex.split(line.replace("--minutes 5", "--minutes 0.02"), comments=True)
+        line = line.replace("--minutes 5", "--minutes 0.02")
+        words = shlex.split(re.sub("--qat|--sparsity", r"--steps 10 \g<0>", line), comments=True)
         for word in words:
             assert not word.startswith(("benchmarks/", "zoo/", ".ci/")) or (ROOT / word).exists(), line
         if words[:1] != ["lmsdet"]:
