@@ -25,10 +25,12 @@ from lmsdet.evaluation import mean_average_precision, score_detections
 CLASSES = tuple(f"class {number}" for number in range(20))
 OBJECTS, DETECTIONS = 3, 20  # an image
 GROWTH = 10
-CORNERS = "<xmin>5</xmin><ymin>5</ymin><xmax>20</xmax><ymax>20</ymax>"
-LABELS = {
-    "voc": f"<annotation>{OBJECTS * f'<object><name>cat</name><bndbox>{CORNERS}</bndbox></object>'}</annotation>",
-    "yolo": OBJECTS * "0 0.4 0.4 0.5 0.5\n",
+VOC_OBJECT = (
+    "<object><name>cat</name><bndbox><xmin>{}</xmin><ymin>5</ymin><xmax>20</xmax><ymax>20</ymax></bndbox></object>"
+)
+LABELS = {  # the boxes differ, as a repeated one counts once
+    "voc": f"<annotation>{''.join(VOC_OBJECT.format(5 + number) for number in range(OBJECTS))}</annotation>",
+    "yolo": "".join(f"0 0.{4 + number} 0.4 0.5 0.5\n" for number in range(OBJECTS)),
 }
 
 
