@@ -16,6 +16,7 @@ from image_store import Store
 
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.model import DetectionModel
+from lmsdet.training import encoder
 from lmsdet.training.averaging import POWER, Weights
 from lmsdet.training.batches import MOSAIC_UNTIL, balancing_weights
 from lmsdet.training.losses import detection_loss
@@ -24,6 +25,7 @@ from lmsdet.training.recipe import BATCH_SIZE, Recipe, following, schedule
 Size = tuple[int, int]
 Arrays = list[Any]
 REPORT_EVERY = 250  # steps
+encoder.ROWS_AT_ONCE = 512  # a GPU waits for the processor at each turn of a loop
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,6 @@ from lmsdet.exporters.plan import STOCK_OP_TARGETS, ExportPlan
 from lmsdet.exporters.stock_op import at_size, with_stock_op
 from lmsdet.runtime.litert import spec_of
 
-STEPS = 200
-
 log = logging.getLogger("lmsdet")
 
 
@@ -20,11 +18,11 @@ def made_sparse(plan: ExportPlan, source: Any) -> Any:
     """A fine-tuned copy if the plan asks for sparsity, and else `source` itself."""
     if not (plan.sparsity and plan.calibration):
         return source
+    _require_tensorflow()
     from lmsdet.pruning.sparsity import sparse
 
-    steps = plan.steps or STEPS
-    log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", steps)
-    return sparse(source, plan.calibration, plan.sparsity, steps)
+    log.info("Making it sparse in %d steps of fine-tuning, which take minutes on a CPU.", plan.tuning_steps)
+    return sparse(source, plan.calibration, plan.sparsity, plan.tuning_steps)
 
 
 def convert(plan: ExportPlan, source: Any, spec: ModelSpec, path: Path) -> None:
@@ -33,10 +31,7 @@ def convert(plan: ExportPlan, source: Any, spec: ModelSpec, path: Path) -> None:
     if isinstance(source, Path):
         content = at_size(source.read_bytes(), size)
     else:
-        from lmsdet.networks.forward import ON_TENSORFLOW
-
-        if not ON_TENSORFLOW:
-            raise ModelError("Exporting needs TensorFlow. Save the model, and export it with KERAS_BACKEND=tensorflow.")
+        _require_tensorflow()
         model = source if size == spec.size else source.adapted(size=size)
         if plan.target == "tftrt":
             return _write_saved_model(plan, model, path)
@@ -50,6 +45,13 @@ def convert(plan: ExportPlan, source: Any, spec: ModelSpec, path: Path) -> None:
     path.write_bytes(content)
 
 
+def _require_tensorflow() -> None:
+    from lmsdet.networks.forward import ON_TENSORFLOW
+
+    if not ON_TENSORFLOW:
+        raise ModelError("Exporting needs TensorFlow. Save the model, and export it with KERAS_BACKEND=tensorflow.")
+
+
 def _to_onnx(plan: ExportPlan, model: Any) -> bytes:
     from lmsdet.exporters.onnx import to_onnx
 
@@ -61,12 +63,11 @@ def _to_tflite(plan: ExportPlan, model: Any) -> bytes:
 
     if not plan.calibration:
         return tflite.to_float(model, plan.float16)
-    steps = plan.steps or STEPS
     log.info("Choosing int8 ranges.")
     ranges = calibration.choose_ranges(model, calibration.calibration_images(model.spec, plan.calibration))
     if plan.qat:
-        log.info("Fine-tuning for int8 in %d steps, which take minutes on a CPU.", steps)
-        model = optimise.tuned_for_int8(model, plan.calibration, ranges, steps)
+        log.info("Fine-tuning for int8 in %d steps, which take minutes on a CPU.", plan.tuning_steps)
+        model = optimise.tuned_for_int8(model, plan.calibration, ranges, plan.tuning_steps)
     return tflite.to_int8(model, ranges)
 
 

@@ -19,6 +19,7 @@ SUFFIXES = {
 }
 STOCK_OP_TARGETS = ("frigate", "mediapipe")
 MAX_DROP = 0.1
+STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class ExportPlan:
     @property
     def quantised(self) -> bool:
         return self.int8 or self.target in STOCK_OP_TARGETS
+
+    @property
+    def tuning_steps(self) -> int:
+        return self.steps or STEPS
 
     @property
     def converts_here(self) -> bool:

@@ -54,13 +54,14 @@ class Monitor:
 
     def detect(self, frame: Frame) -> Detections | None:
         """None if the motion gate skips the frame."""
-        windows: np.ndarray | None = self._windows(frame.size)
+        windows = self._windows(frame.size)
         if self._gate:
             tracked = np.reshape([track.box_at(frame.time) for track in self._tracker.tracks.values()], (-1, 4))
             awaits_clear = any(rule.debouncer.awaits_end for rule in self.rules.zones)
-            windows = self._gate.select(frame, self._windows(frame.size), tracked, everything=awaits_clear)
-        if windows is None:
-            return None
+            selected = self._gate.select(frame, windows, tracked, everything=awaits_clear)
+            if selected is None:
+                return None
+            windows = selected
         least = WEAK * self._scores.min()
         # A box that a window's edge cuts has no true foot point.
         found = search(lambda pixels: self._model.detect(pixels, least), frame.pixels, windows, SAME_OBJECT, False)

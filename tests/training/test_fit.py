@@ -67,6 +67,13 @@ print(before["loss"], logs["val_map"][0], int(start != model.fingerprint()))
     assert changed and val_map > 0.7
 
 
+def test_a_sparse_export_on_jax_is_refused_before_its_fine_tuning(shapes_folder, tmp_path, run_lmsdet):
+    done = run_lmsdet(
+        "export", "lms-fast", tmp_path / "m.tflite", "--int8", shapes_folder, "--sparsity", 0.5, KERAS_BACKEND="jax"
+    )
+    assert "Exporting needs TensorFlow" in done.stderr and "fine-tuning" not in done.stderr
+
+
 def test_opening_a_model_builds_nothing_that_its_config_names(fitted, tmp_path):
     fitted[0].save(tmp_path / "good.keras")
     with zipfile.ZipFile(tmp_path / "good.keras") as good, zipfile.ZipFile(tmp_path / "odd.keras", "w") as odd:
