@@ -13,7 +13,6 @@ from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
 import lmsdet
-from lmsdet.core.boxes import iou
 from lmsdet.core.images import SAMPLE, read_image, to_grey, to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.exporters import frigate, tflite, tftrt
@@ -166,7 +165,7 @@ def test_the_stock_op_after_a_softmax(fitted, shapes, tmp_path):
     np.testing.assert_allclose(found.scores, expected.scores, atol=0.05)
 
 
-def test_a_mediapipe_file_in_mediapipe(tmp_path):
+def test_a_mediapipe_file_in_mediapipe(tmp_path, monkeypatch):
     python = other_python("LMSDET_TEST_MEDIAPIPE")
     lmsdet.export("lms-fast", tmp_path / "m.tflite", target="mediapipe")
     script = """
@@ -178,8 +177,9 @@ print(best.categories[0].category_name, box.origin_x, box.origin_y, box.origin_x
 """
     name, *box = subprocess.check_output([python, "-c", script, tmp_path / "m.tflite", SAMPLE], text=True).split()
     assert name == "person"
-    expected = lmsdet.zoo.load("lms-fast").detect(SAMPLE).boxes[0]
-    assert iou(np.float32(box).clip(0, 512), expected) > 0.9  # MediaPipe merges overlapping boxes in its own way
+    monkeypatch.setattr("lmsdet.runtime.suppression.LEAST_VOTED", 1000)  # the stock op does not vote
+    expected = lmsdet.Detector("lms-fast")(SAMPLE).boxes[0]
+    np.testing.assert_allclose(np.float32(box).clip(0, 512), expected, atol=10)
 
 
 def test_a_jetson_file_keeps_to_the_board_s_limits(fitted, tmp_path):
