@@ -33,6 +33,17 @@ def test_layouts(tmp_path, put, xml, boxes, image, label):
     assert (boxes(data), data.problems) == ({"a": [CAT_READ]}, ())
 
 
+def test_a_list_gives_its_own_images(tmp_path, put, xml):
+    for name in "abcd":
+        put(f"JPEGImages/{name}.jpg"), put(f"Annotations/{name}.xml", xml(CAT))
+    train, val = put("ImageSets/Main/train.txt", "a\r\n\r\nb\r\n"), put("ImageSets/Main/val.txt", "c\n")
+    data = read_dataset(train, train, val)
+    assert (stems(data), data.problems) == ({"train": ["a", "a", "b", "b"], "val": ["c"]}, ())
+    assert stems(read_dataset(put("ImageSets/Main/Test.TXT", "d"))) == {"test": ["d"]}
+    with pytest.raises(LmsdetError, match="no image 'e'"):
+        read_dataset(put("ImageSets/Main/val.txt", "e"))
+
+
 def test_spellings_of_one_box(tmp_path, put, xml, boxes):
     spellings = {
         "floats": xml(("cat", "11.0", "2.1e1", " 60 ", "80,0")),

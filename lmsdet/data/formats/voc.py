@@ -13,6 +13,7 @@ from lmsdet.data.formats.common.collector import Box, Collector, Labels, class_n
 from lmsdet.data.formats.common.copying import copy_image, put_text
 from lmsdet.data.formats.common.pairing import collect_pairs, text_labels
 from lmsdet.data.formats.common.shapes import rotated
+from lmsdet.data.formats.common.split_lists import image_sets, read_lists, split_of_list
 from lmsdet.data.formats.common.text import number
 from lmsdet.data.formats.common.tree import Tree
 from lmsdet.data.formats.common.xml import Element, children, read_xml, tag, text
@@ -27,6 +28,19 @@ def _read_folder(tree: Tree, collector: Collector) -> bool:
     if not any(map(tree.labelled_by, files)) or len(text_labels(tree)) > len(files):
         return False
     collect_pairs(tree, files, partial(_read_file, collector), collector)
+    return True
+
+
+def _read_index(path: Path, collector: Collector) -> bool:
+    """A list in `ImageSets` gives its own images alone."""
+    if path.suffix.lower() != ".txt" or not (lists := image_sets(path)):
+        return False
+    tree = Tree(lists.parent)
+    if not (labels := tree.ending(".xml")):
+        return False
+    members = read_lists(tree, [(path, split_of_list(path))], collector)
+    files = [file for file in labels if any(image in members for image in tree.labelled_by(file))]
+    collect_pairs(Tree(tree.root, [*members, *files]), files, partial(_read_file, collector), collector, members)
     return True
 
 
@@ -119,4 +133,4 @@ def _write(dataset: Dataset, stems: Stems, folder: Path) -> None:
         put_text(folder / "ImageSets" / "Main" / f"{split}.txt", "".join(f"{stems[each.path]}\n" for each in samples))
 
 
-FORMAT = Format(_read_folder, write=_write)
+FORMAT = Format(_read_folder, _read_index, _write)

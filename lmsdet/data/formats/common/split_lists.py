@@ -24,7 +24,7 @@ def find_members(tree: Tree, collector: Collector) -> Members:
     for home, files in lists.items():
         below = tree if home == tree.root else Tree(home, (path for path in tree.images if home in path.parents))
         general = [file for file in files if split_named([file.stem])]  # VOC's per-class lists add nothing to these
-        if listed := read_lists(below, [(file, _split_of_list(file)) for file in general or files], collector):
+        if listed := read_lists(below, [(file, split_of_list(file)) for file in general or files], collector):
             members |= listed
             covered.update(below.images)
     unlisted = [path for path in tree.images if path not in covered]
@@ -83,7 +83,7 @@ def _words(file: Path) -> list[str]:
     return [file.stem, file.stem.rpartition("_")[2]]
 
 
-def _split_of_list(file: Path) -> str:
+def split_of_list(file: Path) -> str:
     return split_named(_words(file)) or "train"
 
 
