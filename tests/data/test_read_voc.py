@@ -40,8 +40,9 @@ def test_a_list_gives_its_own_images(tmp_path, put, xml):
     data = read_dataset(train, train, val)
     assert (stems(data), data.problems) == ({"train": ["a", "a", "b", "b"], "val": ["c"]}, ())
     assert stems(read_dataset(put("ImageSets/Main/Test.TXT", "d"))) == {"test": ["d"]}
-    with pytest.raises(LmsdetError, match="no image 'e'"):
-        read_dataset(put("ImageSets/Main/val.txt", "e"))
+    for content, cause in (("e", "no image 'e'"), ("", "lists no image")):
+        with pytest.raises(LmsdetError, match=cause):
+            read_dataset(put("ImageSets/Main/val.txt", content))
 
 
 def test_spellings_of_one_box(tmp_path, put, xml, boxes):

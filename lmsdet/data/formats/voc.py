@@ -39,6 +39,9 @@ def _read_index(path: Path, collector: Collector) -> bool:
     if not (labels := tree.ending(".xml")):
         return False
     members = read_lists(tree, [(path, split_of_list(path))], collector)
+    if not members:
+        collector.note(path, f"lists no image of {tree.root}. Give a name on each line.")
+        return True
     files = [file for file in labels if any(image in members for image in tree.labelled_by(file))]
     collect_pairs(Tree(tree.root, [*members, *files]), files, partial(_read_file, collector), collector, members)
     return True
