@@ -26,7 +26,6 @@ COLOURS = {OURS: "tab:blue", PEER: "tab:orange", FITTED: "tab:green"}
 METRICS = {"map50": "mAP at IoU 0.5", "map50_95": "mAP over IoU 0.5 to 0.95"}
 OWN_SIDE = 320
 TIMED_IMAGES, TURNS, TIMED_SCORE = 12, 3, 0.4
-PETS_TEST = slice(530, None)  # the last third, which a fitted model has not seen
 
 Detect = Callable[[np.ndarray, float], lmsdet.Detections]
 Point = dict[str, Any]
@@ -137,7 +136,8 @@ def main(
         results["KITTI"] = measure(both, lmsdet.read_dataset(kitti, rename=KITTI_AS_VOC)["test"])
     if pets:
         more = entries_of(FITTED, fitted) if fitted else []
-        results["PETS"] = measure(both + more, read_sequence(pets).data[PETS_TEST])
+        _, unseen = read_sequence(pets).parts()
+        results["PETS"] = measure(both + more, unseen)
     summary = {title: ratios(points) for title, points in results.items()}
     out.mkdir(parents=True, exist_ok=True)
     (out / "curves.json").write_text(json.dumps({"speed_over_the_peer": summary, "points": results}, indent=1))

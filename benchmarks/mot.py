@@ -17,6 +17,11 @@ class Sequence(NamedTuple):
     ids: list[np.ndarray]
     rate: float
 
+    def parts(self) -> tuple[lmsdet.Dataset, lmsdet.Dataset]:
+        """The first two thirds, to fit a model to, and the last, to score it on."""
+        cut = len(self.data) * 2 // 3
+        return self.data[:cut], self.data[cut:]
+
 
 def read_sequence(folder: Path) -> Sequence:
     rows, frames = np.loadtxt(folder / "gt/gt.txt", delimiter=","), sorted((folder / "img1").iterdir())
