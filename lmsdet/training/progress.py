@@ -4,7 +4,7 @@ import keras
 from tqdm.auto import tqdm
 
 from lmsdet.training.callbacks import Clock
-from lmsdet.training.validation import Logs
+from lmsdet.training.validation import MONITOR, Logs
 
 
 class Progress(keras.callbacks.Callback):
@@ -24,7 +24,8 @@ class Progress(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         self.bar.close()
-        if self.clock.step % self.per_epoch == 0 or self.clock.progress >= 1:
+        is_over = self.clock.step % self.per_epoch == 0 or self.clock.progress >= 1
+        if is_over and (self.clock.steps or MONITOR in (logs or {})):  # a timed run may have thousands of epochs
             print(f"{self._title(epoch)} - {_figures(logs)}", flush=True)
 
     def _title(self, epoch: int) -> str:

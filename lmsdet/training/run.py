@@ -42,7 +42,7 @@ def train(
     start_size: tuple[int, int] | None = None, start_share: float = 0.6, mixed_precision: bool | None = None,
     may_tile: bool = True, verbose: int = 1,
 ) -> list[Logs]:  # fmt: skip
-    """Train for `epochs` or `minutes`, keeping the best model as `out/best.keras`. Returns each epoch's logs.
+    """Train for `epochs` or `minutes`, keeping the best model as `out/best.keras`. Returns each validation's logs.
 
     With neither, the length suits the dataset. So does the input of a zoo model that was given no size, with tiles
     where they are needed and `may_tile`.
@@ -153,8 +153,10 @@ class _Run(keras.callbacks.Callback):
             self._save()
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        history = self.trainer.history
-        if self.trainer.epoch_is_over and not self.cluster.rank:
+        history, validated = self.trainer.history, MONITOR in (logs or {})
+        if not (validated or self.model.stop_training):
+            return
+        if validated and not self.cluster.rank:
             if best_epoch(history) is history[-1]:
                 self.trainer.scored.save(self.folder / BEST)
             write_file(self.folder / HISTORY, json.dumps(history, indent=1), any_file)

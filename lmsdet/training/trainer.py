@@ -20,6 +20,8 @@ from lmsdet.training.validation import MONITOR, THRESHOLD, Logs, best_epoch, che
 
 DIVERGED = 1e6  # a loss; that of an untrained model is under a thousandth of it
 ENDLESS = 10**9  # epochs, of a run that ends by the clock
+# Such a run leaves this much training between validations: so many seconds, or this share of a short run.
+VALIDATION_GAP, VALIDATION_GAP_SHARE = 10.0, 0.05
 
 
 class Trainer:
@@ -95,7 +97,7 @@ class Trainer:
         """Add the average's figures to the `logs` of `epoch`, counted from 1, and keep it if it is the best so far."""
         every = self.validation_freq
         due = epoch % every == 0 if isinstance(every, int) else epoch in every
-        if self.val_data is None or not (due and self.epoch_is_over):
+        if self.val_data is None or not (due and self.epoch_is_over) or self._just_validated():
             return
         with distributed(None):  # each process scores all, so that none waits long for the others
             assign_weights(self.scored, self.average.weights)
@@ -111,6 +113,14 @@ class Trainer:
         self.history.append({"epoch": epoch, **seen, **logs})
         if best_epoch(self.history) is self.history[-1]:
             self.best = self.average.weights
+
+    def _just_validated(self) -> bool:
+        """An epoch of a few images is shorter than its validation, which would multiply a timed run's length."""
+        clock = self.clock
+        if clock.steps or clock.progress >= 1 or not self.history:
+            return False
+        gap = min(VALIDATION_GAP, VALIDATION_GAP_SHARE * clock.seconds)
+        return clock.elapsed - 60 * self.history[-1]["minutes"] < gap
 
 
 class _Validation(keras.callbacks.Callback):

@@ -36,6 +36,18 @@ def test_a_run_stopped_in_mid_epoch_ends_where_an_unbroken_one_does(tiny, shapes
         np.testing.assert_allclose(broken[key], whole[key], atol=1e-5, err_msg=key)
 
 
+def test_a_timed_run_validates_few_of_its_short_epochs_and_its_last(tiny, shapes, tmp_path, monkeypatch, capsys):
+    step = 1e-6  # seconds, which every step is then counted as; an epoch has 3
+    monkeypatch.setattr("lmsdet.training.callbacks.LONGEST_STEP", step)
+    monkeypatch.setattr("lmsdet.training.trainer.VALIDATION_GAP", 5 * step)
+    monkeypatch.setattr("lmsdet.training.trainer.VALIDATION_GAP_SHARE", 1)
+    data = shapes["train"], shapes["val"]
+    history = lmsdet.train(tiny.adapted(), *data, tmp_path, minutes=17.5 * step / 60, recipe=RECIPE, verbose=2)
+    assert [logs["epoch"] for logs in history] == [1, 3, 5, 6]
+    assert capsys.readouterr().out.count("Epoch") == 4
+    assert read_state(tmp_path / "checkpoint.npz")["step"] == 18
+
+
 def test_a_folder_with_someone_else_s_model_is_left_alone(tiny, shapes, tmp_path):
     (tmp_path / "best.keras").write_text("precious")
     with pytest.raises(lmsdet.LmsdetError, match="no run to resume"):
