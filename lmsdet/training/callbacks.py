@@ -40,8 +40,12 @@ class Schedule(keras.callbacks.Callback):
         super().__init__()
         self.clock, self.until, self.cluster, self.last = clock, until, cluster or Cluster(), time.monotonic()
 
-    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        self.last = time.monotonic()  # validation is not charged to the run
+    def count_from_now(self) -> None:
+        """The time since the last step is not charged to the run."""
+        self.last = time.monotonic()
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        self.count_from_now()
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
         if isinstance(self.model.optimizer, RecipeAdam):

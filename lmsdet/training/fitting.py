@@ -106,7 +106,6 @@ class _WholeFit(Schedule):
     """Takes the run's length from Keras. Where that is unknown, the rate warms up and then holds."""
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        super().on_epoch_begin(epoch, logs)
         per_epoch = self.params["steps"]
         self.clock.steps = per_epoch * self.params["epochs"] if per_epoch else ENDLESS
         self.clock.step = per_epoch * epoch if per_epoch else self.clock.step

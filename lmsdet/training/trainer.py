@@ -73,7 +73,8 @@ class Trainer:
         """
         clock, batches = self.clock, Batches(model.spec, self.train_data, self.recipe, self.cluster)
         epochs = math.ceil(clock.steps / self.per_epoch) if clock.steps else ENDLESS
-        own = [Schedule(clock, until, self.cluster), FiniteLoss(), Averaging(self.average), _Validation(self)]
+        schedule = Schedule(clock, until, self.cluster)
+        own = [schedule, FiniteLoss(), Averaging(self.average), _Validation(self, schedule)]
         own += [saver] if saver else []
         own.append(_ShowAverage(self))
         progress = [Progress(clock, self.per_epoch, bar=self.verbose != 2)] if self.verbose else []
@@ -124,12 +125,14 @@ class Trainer:
 
 
 class _Validation(keras.callbacks.Callback):
-    def __init__(self, trainer: Trainer) -> None:
+    def __init__(self, trainer: Trainer, schedule: Schedule) -> None:
         super().__init__()
-        self.trainer = trainer
+        self.trainer, self.schedule = trainer, schedule
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.trainer.validate(epoch + 1, logs)
+        if MONITOR in logs:
+            self.schedule.count_from_now()
 
 
 class _ShowAverage(keras.callbacks.Callback):
