@@ -59,7 +59,7 @@ def run_commands(block):
         line = line.replace("--minutes 5", "--minutes 0.02")
         words = shlex.split(re.sub("--qat|--sparsity", r"--steps 10 \g<0>", line), comments=True)
         for word in words:
-            assert not word.startswith(("benchmarks/", "zoo/", ".ci/")) or (ROOT / word).exists(), line
+            assert not word.startswith(("benchmarks/", "recipes/", "zoo/", ".ci/")) or (ROOT / word).exists(), line
         if words[:1] != ["lmsdet"]:
             continue
         if any(part in line for part in NEEDS_EQUIPMENT):
