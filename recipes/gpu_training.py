@@ -99,13 +99,14 @@ class GpuTrainer:
                 losses.clear()
 
     def _chances(self, sampler: Sampler, shares: Mapping[str, float]) -> np.ndarray:
-        store = sampler.store
-        weights = np.ones(len(store.counts))
-        if self.run.recipe.balance:
-            labels = [each[each >= 0] for each in np.split(sampler.labels, store.first_targets[1:])]
-            weights = balancing_weights(labels, len(self.model.spec.classes))
-        for name in set(store.datasets):
-            weights[store.datasets == name] *= shares.get(name, 0) / weights[store.datasets == name].sum()
+        """Cumulative, over the store's images. Classes are balanced within each dataset."""
+        store, classes = sampler.store, len(self.model.spec.classes)
+        labels = [each[each >= 0] for each in np.split(sampler.labels, store.first_targets[1:])]
+        weights = np.zeros(len(labels))
+        for name, share in shares.items():
+            places = np.flatnonzero(store.datasets == name)
+            within = balancing_weights([labels[place] for place in places], classes)
+            weights[places] = share * within / within.sum()
         return np.cumsum(weights)
 
     def _keys(self, variables: Sequence[Any]) -> list[str]:
