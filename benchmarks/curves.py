@@ -20,9 +20,14 @@ from lmsdet.core.threads import ahead
 from lmsdet.evaluation import score_detections
 from lmsdet.runtime.decoder import SCORING_FLOOR
 
-OURS, PEER, FITTED = "lms-fast", "YOLO26n", "lms-fast, fitted to this camera"
-SIDES = {OURS: (192, 256, 320, 448, 576), PEER: (160, 192, 256, 320, 448), FITTED: (192, 256, 320, 448)}
-COLOURS = {OURS: "tab:blue", PEER: "tab:orange", FITTED: "tab:green"}
+OURS, PEER, FITTED, PRUNED = "lms-fast", "YOLO26n", "lms-fast, fitted to this camera", "lms-fast, pruned"
+SIDES = {
+    OURS: (192, 256, 320, 448, 576),
+    PEER: (160, 192, 256, 320, 448),
+    FITTED: (192, 256, 320, 448),
+    PRUNED: (256, 320, 448),
+}
+COLOURS = {OURS: "tab:blue", PEER: "tab:orange", FITTED: "tab:green", PRUNED: "tab:purple"}
 METRICS = {"map50": "mAP at IoU 0.5", "map50_95": "mAP over IoU 0.5 to 0.95"}
 OWN_SIDE = 320
 TIMED_IMAGES, TURNS, TIMED_SCORE = 12, 3, 0.4
@@ -124,14 +129,17 @@ PATH = click.Path(exists=True, path_type=Path)
 @click.option("--kitti", type=PATH, help="KITTI's frames with a test split, for cars and people.")
 @click.option("--pets", type=PATH, help="MOT15's PETS09-S2L1.")
 @click.option("--fitted", type=PATH, help="An int8 file that was fitted to the first two thirds of PETS.")
+@click.option("--pruned", type=PATH, help="An int8 file of lms-fast after pruning, for the VOC plot.")
 @click.option("--out", default="runs/curves", type=Path, help="For curves.json and curves.png.")
 def main(
-    yolo: Path, voc: Path | None, every: int, kitti: Path | None, pets: Path | None, fitted: Path | None, out: Path
-) -> None:
+    yolo: Path, voc: Path | None, every: int, kitti: Path | None, pets: Path | None, fitted: Path | None,
+    pruned: Path | None, out: Path,
+) -> None:  # fmt: skip
     both = entries_of(OURS, OURS) + entries_of(PEER, yolo)
     results = {}
     if voc:
-        results["VOC2007 test"] = measure(both, lmsdet.read_dataset(voc)["test"][::every])
+        more = entries_of(PRUNED, pruned) if pruned else []
+        results["VOC2007 test"] = measure(both + more, lmsdet.read_dataset(voc)["test"][::every])
     if kitti:
         results["KITTI"] = measure(both, lmsdet.read_dataset(kitti, rename=KITTI_AS_VOC)["test"])
     if pets:

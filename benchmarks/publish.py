@@ -7,6 +7,7 @@ RUN is the folder that the model's recipe wrote, DATA the set to calibrate on, a
 
 import json
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,13 @@ from lmsdet.training.validation import MONITOR
 READERS = {"rail-intrusion": uses.read_railway, "driver-phone": uses.read_drivers}
 
 
-def training_spent(run: Path) -> dict[str, float]:
-    """Up to the best epoch of each stage. A recipe keeps its earlier stages in folders inside its last."""
+def training_spent(run: Path, before: Mapping[str, Any]) -> dict[str, float]:
+    """`before`, and each stage up to its best epoch. A recipe keeps its earlier stages in folders inside its last."""
     histories = [json.loads(path.read_text()) for path in run.rglob("history.json")]
     bests = [max(reversed(history), key=lambda logs: logs[MONITOR]) for history in histories]
     return {
-        "pictures_seen": sum(best["pictures"] for best in bests),
-        "hours": round(sum(best["minutes"] for best in bests) / 60, 1),
+        "pictures_seen": before.get("pictures_seen", 0) + sum(best["pictures"] for best in bests),
+        "hours": round(before.get("hours", 0) + sum(best["minutes"] for best in bests) / 60, 1),
     }
 
 
@@ -39,7 +40,8 @@ def rounded(value: Any) -> Any:
 @click.argument("run", type=Path)
 @click.argument("data")
 @click.argument("test")
-def main(name: str, run: Path, data: str, test: str) -> None:
+@click.option("--continued", is_flag=True, help="RUN began from the shipped weights: add to their images and hours.")
+def main(name: str, run: Path, data: str, test: str, continued: bool) -> None:
     card, tested = read_card(name), READERS.get(name, lmsdet.read_dataset)(test)["test"]
     trained = lmsdet.load(run / "best.keras")
     trained.set_defaults(**lmsdet.zoo.load(name).spec.metadata.watch)
@@ -63,7 +65,7 @@ def main(name: str, run: Path, data: str, test: str) -> None:
         "size": model.spec.size,
         "objective": model.spec.objective,
         "parameters": model.count_params(),
-        "training": card.facts["training"] | training_spent(run),
+        "training": card.facts["training"] | training_spent(run, card.facts["training"] if continued else {}),
         "recommended_score": model.spec.metadata.score,
         "figures": rounded(figures),
     }

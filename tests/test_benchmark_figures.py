@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 from claims import change_in_share, difference, verdict
 from curves import speed_at_equal_accuracy
+from publish import training_spent
 from uses import recall_of_tall, wilson
 
 import lmsdet
@@ -60,3 +62,12 @@ def test_speed_at_equal_accuracy_reads_the_peer_s_curve_on_a_log_scale():
     peer = [{"ap": 0.5, "ms": 2}, {"ap": 0.7, "ms": 8}, {"ap": 0.6, "ms": 16}]
     ratios = [speed_at_equal_accuracy({"ap": ap, "ms": 2}, peer, "ap", "ms") for ap in (0.4, 0.6, 0.8)]
     assert ratios == [None, pytest.approx(2), None]
+
+
+def test_a_card_counts_each_stage_up_to_its_best_epoch_and_what_came_before(tmp_path):
+    for stage, scores in {"first": (0.2, 0.3, 0.1), ".": (0.4,)}.items():
+        epochs = [{"pictures": 100 * n, "minutes": 30 * n, "val_map50_95": ap} for n, ap in enumerate(scores, 1)]
+        (tmp_path / stage).mkdir(exist_ok=True)
+        (tmp_path / stage / "history.json").write_text(json.dumps(epochs))
+    assert training_spent(tmp_path, {}) == {"pictures_seen": 300, "hours": 1.5}
+    assert training_spent(tmp_path, {"pictures_seen": 1000, "hours": 2}) == {"pictures_seen": 1300, "hours": 3.5}
