@@ -1,4 +1,6 @@
-"""Faster routes to TensorFlow's CPU kernels than Keras 3 takes. Each gives the stock layer's result."""
+"""Faster routes to TensorFlow's CPU kernels than Keras 3 takes. Each gives the stock result."""
+
+from collections.abc import Sequence
 
 import keras
 import tensorflow as tf
@@ -50,3 +52,19 @@ def depthwise_for_training(layer: keras.layers.DepthwiseConv2D, x: Tensor, kerne
         return tf.nn.depthwise_conv2d(x, kernel, strides, padding), gradients
 
     return convolve(x, kernel)
+
+
+def adam_step(
+    adam: keras.optimizers.Adam,
+    variable: tf.Variable,
+    moments: Sequence[keras.Variable],
+    gradient: Tensor,
+    rate: Tensor,
+) -> None:
+    """One op, where Keras has some forty, each of which takes its time to trace."""
+    step = tf.cast(adam.iterations.value, tf.float32) + 1
+    mean, square = (moment.value.handle for moment in moments)
+    tf.raw_ops.ResourceApplyAdam(
+        var=variable.handle, m=mean, v=square, grad=gradient, lr=rate, epsilon=adam.epsilon,
+        beta1=adam.beta_1, beta2=adam.beta_2, beta1_power=adam.beta_1**step, beta2_power=adam.beta_2**step,
+    )  # fmt: skip

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import batched
 from typing import Any
 
 import keras
@@ -16,6 +17,9 @@ from lmsdet.data.dataset import Dataset
 from lmsdet.networks.architectures import find_architecture
 from lmsdet.networks.forward import ON_TENSORFLOW
 from lmsdet.training.sizes import squeeze
+
+if ON_TENSORFLOW:
+    from lmsdet.networks import tensorflow_kernels
 
 FREEZE = ("nothing", "first", "backbone")
 GRADIENT_NORM = 10.0
@@ -116,15 +120,22 @@ class RecipeAdam(keras.optimizers.Adam):
             # TensorFlow hands `update_step` a variable's value, and JAX the variable itself.
             self.known = {id(v.value if ON_TENSORFLOW else v): (v.path.split("/")[-2], v.name) for v in var_list}
             super().build(var_list)
+            # Adam makes its two moments of each variable last, and in the variables' order.
+            self.moments = dict(
+                zip(self.known, batched(self.variables[-2 * len(var_list) :], 2, strict=True), strict=True)
+            )
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         layer, name = self.known[id(variable)]
-        rate = (
-            ops.cast(learning_rate, "float32") * self.schedule * (self.backbone_share if layer in self.backbone else 1)
-        )
+        rate = ops.cast(learning_rate, "float32") * self.schedule
+        if layer in self.backbone:
+            rate *= self.backbone_share
         if name == "kernel":
             self.assign_sub(variable, variable * (rate * self.kernel_decay))
-        super().update_step(gradient, variable, rate)
+        if ON_TENSORFLOW:
+            tensorflow_kernels.adam_step(self, variable, self.moments[id(variable)], gradient, rate)
+        else:
+            super().update_step(gradient, variable, rate)
 
     def get_config(self) -> dict[str, Any]:
         own = {"backbone_share": self.backbone_share, "kernel_decay": self.kernel_decay}

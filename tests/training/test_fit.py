@@ -125,6 +125,17 @@ def test_the_optimiser_by_hand():
     np.testing.assert_allclose([weight.item() for weight in model.get_weights()], [0.985, 0.99, 0.85, 0.9], atol=1e-5)
 
 
+def test_the_optimiser_s_steps_and_moments_are_stock_adam_s():
+    rng, results = np.random.default_rng(0), []
+    gradients = [[rng.normal(size=shape).astype(np.float32) for shape in ((3, 2), (2,))] for _ in range(5)]
+    for optimiser in (RecipeAdam([], 1, 0, learning_rate=0.1), keras.optimizers.Adam(0.1)):
+        model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2, kernel_initializer="ones")])
+        for step in gradients:
+            optimiser.apply(list(map(keras.ops.convert_to_tensor, step)), model.trainable_variables)
+        results.append(np.concatenate([v.numpy() for v in model.weights + optimiser.variables[-4:]], axis=None))
+    np.testing.assert_allclose(*results, rtol=1e-4)
+
+
 def test_warm_up_takes_200_steps_or_a_tenth_of_a_short_run():
     assert schedule(99, 0.0) == 0.5 and schedule(5, 0.05) == pytest.approx(0.5, abs=0.01)
 
