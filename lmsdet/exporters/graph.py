@@ -10,7 +10,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.images import LUMA
-from lmsdet.networks.forward import Hook, forward
+from lmsdet.networks.forward import Hook, folded_weights, forward
 
 
 def image_signature(model: keras.Model, any_size: bool = False) -> list[tf.TensorSpec]:
@@ -23,6 +23,13 @@ def colour_mixing(model: keras.Model) -> np.ndarray:
     return np.tile(LUMA, (3, 1)).T if model.spec.greyscale else np.eye(3)
 
 
+def folded_constants(conv: keras.Layer, norm: keras.Layer) -> tuple[Tensor, Tensor]:
+    """Worked out now, and not in the graph, where each op would take its time to trace."""
+    with tf.init_scope():
+        kernel, bias = folded_weights(conv, norm)
+    return tf.constant(kernel.numpy()), tf.constant(bias.numpy())
+
+
 def raw_outputs(model: keras.Model, image: Tensor, after: Hook | None = None) -> tuple[Tensor, Tensor]:
     """Offsets, then logits. A tuple keeps its order through conversion; a dict does not."""
 
@@ -33,7 +40,7 @@ def raw_outputs(model: keras.Model, image: Tensor, after: Hook | None = None) ->
         kernel = np.float32(colour_mixing(model) * layer.scale)[None, None]
         return tf.nn.bias_add(tf.nn.conv2d(image, kernel, 1, "VALID"), np.float32(layer.offset))
 
-    outputs = forward(model, image, after=after or normalise_by_convolution)
+    outputs = forward(model, image, after=after or normalise_by_convolution, fold=folded_constants)
     return tf.identity(outputs["offsets"], "offsets"), tf.identity(outputs["logits"], "logits")
 
 

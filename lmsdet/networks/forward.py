@@ -16,10 +16,17 @@ if ON_TENSORFLOW:
     from lmsdet.networks import tensorflow_kernels
 
 Hook = Callable[[layers.Layer, Tensor], Tensor]
+Fold = Callable[[layers.Layer, layers.BatchNormalization], tuple[Tensor, Tensor]]
 
 
-def forward(model: keras.Model, image: Tensor, training: bool = False, after: Hook | None = None) -> dict[str, Tensor]:
-    """Run a detector's layers. `after` may replace each output; a folded pair shows as its batch norm alone."""
+def forward(
+    model: keras.Model, image: Tensor, training: bool = False, after: Hook | None = None, fold: Fold | None = None
+) -> dict[str, Tensor]:
+    """Run a detector's layers. `after` may replace each output; a folded pair shows as its batch norm alone.
+
+    `fold` stands in for `folded_weights`.
+    """
+    fold = fold or folded_weights
     norms = {id(layer.input): layer for layer in model.layers if isinstance(layer, layers.BatchNormalization)}
     values = {id(model.inputs[0]): image}
     for layer in model.layers:
@@ -37,7 +44,7 @@ def forward(model: keras.Model, image: Tensor, training: bool = False, after: Ho
             y = _convolve(layer, x, ops.convert_to_tensor(layer.kernel), training)
             y = tensorflow_kernels.with_batch_statistics(norm, y) if ON_TENSORFLOW else norm(y, training=True)
         else:
-            y = _folded(layer, norm, x, training)
+            y = _biased(layer, x, *fold(layer, norm), training)
         last = norm or layer
         values[id(last.output)] = after(last, y) if after else y
     return {name: values[id(tensor)] for name, tensor in model.output.items()}
@@ -50,8 +57,7 @@ def folded_weights(conv: keras.Layer, norm: layers.BatchNormalization) -> tuple[
     return kernel, norm.beta - norm.moving_mean * scale
 
 
-def _folded(conv: keras.Layer, norm: layers.BatchNormalization, x: Tensor, training: bool) -> Tensor:
-    kernel, bias = folded_weights(conv, norm)
+def _biased(conv: keras.Layer, x: Tensor, kernel: Tensor, bias: Tensor, training: bool) -> Tensor:
     y, bias = _convolve(conv, x, kernel, training), ops.cast(bias, x.dtype)
     return tensorflow_kernels.add_bias(y, bias) if ON_TENSORFLOW else y + bias
 
