@@ -11,5 +11,12 @@ stage() {
 }
 stage --out "$2/first" --model lms-fast --start-share 0.5 --minutes 19
 stage --out "$2/second" --model "$2/first/best.keras" --learning-rate 2e-3 --start-share 0.4 --minutes 41 --seed 1
-rm -f "$2/best.keras"  # of an earlier call
-lmsdet average "$2/first/best.keras" "$2/second/best.keras" --out "$2/best.keras"  # each alone overfits the few drivers
+rm -f "$2/mean.keras"  # of an earlier call
+lmsdet average "$2/first/best.keras" "$2/second/best.keras" --out "$2/mean.keras"  # each alone overfits the few drivers
+# This size, and this threshold at it, are the best on the drivers' validation images.
+python - "$2" <<'END'
+import sys, lmsdet
+model = lmsdet.load(f"{sys.argv[1]}/mean.keras").adapted(size=384)
+model.set_defaults(score=0.4)
+model.save(f"{sys.argv[1]}/best.keras")
+END
