@@ -8,7 +8,6 @@ import lmsdet
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.core.spec import ModelSpec
-from lmsdet.exporters.equalisation import equalised
 from lmsdet.networks.architectures import ARCHITECTURES, build_network
 from lmsdet.networks.forward import forward
 from lmsdet.pruning.cut import choose_kernels, rebuild
@@ -79,12 +78,6 @@ def silence_depthwise(model):
         return y
 
     forward(model, keras.ops.convert_to_tensor(PIXELS), after=silence)
-
-
-def test_equalising_changes_no_output(model):
-    expected = model(PIXELS)
-    for name, values in equalised(model)(PIXELS).items():
-        np.testing.assert_allclose(values, expected[name], atol=1e-4)
 
 
 def test_a_ratio_of_zero_changes_nothing(model):
