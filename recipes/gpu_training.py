@@ -99,13 +99,15 @@ class GpuTrainer:
                 losses.clear()
 
     def _chances(self, sampler: Sampler, shares: Mapping[str, float]) -> np.ndarray:
-        """Cumulative, over the store's images. Classes are balanced within each dataset."""
+        """Cumulative, over the store's images. `balance` works within each dataset."""
         store, classes = sampler.store, len(self.model.spec.classes)
         labels = [each[each >= 0] for each in np.split(sampler.labels, store.first_targets[1:])]
         weights = np.zeros(len(labels))
         for name, share in shares.items():
             places = np.flatnonzero(store.datasets == name)
-            within = balancing_weights([labels[place] for place in places], classes)
+            within = np.ones(len(places))
+            if self.run.recipe.balance:
+                within = balancing_weights([labels[place] for place in places], classes)
             weights[places] = share * within / within.sum()
         return np.cumsum(weights)
 

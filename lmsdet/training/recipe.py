@@ -121,9 +121,8 @@ class RecipeAdam(keras.optimizers.Adam):
             self.known = {id(v.value if ON_TENSORFLOW else v): (v.path.split("/")[-2], v.name) for v in var_list}
             super().build(var_list)
             # Adam makes its two moments of each variable last, and in the variables' order.
-            self.moments = dict(
-                zip(self.known, batched(self.variables[-2 * len(var_list) :], 2, strict=True), strict=True)
-            )
+            pairs = batched(self.variables[-2 * len(var_list) :], 2, strict=True)
+            self.moments = dict(zip(self.known, pairs, strict=True))
 
     def update_step(self, gradient: Tensor, variable: Tensor, learning_rate: Tensor) -> None:
         layer, name = self.known[id(variable)]
