@@ -17,6 +17,7 @@ from lmsdet.core.images import SAMPLE, read_image, to_grey, to_input
 from lmsdet.core.spec import ModelSpec
 from lmsdet.exporters import frigate, tflite, tftrt
 from lmsdet.exporters.calibration import _Tally
+from lmsdet.exporters.stock_op import with_stock_op
 
 CAMERA = Path(__file__).parents[2] / "docs/examples/jetson_camera.py"
 
@@ -158,11 +159,12 @@ def test_a_frigate_file_read_as_frigate_reads_it(tmp_path, run_lmsdet, monkeypat
 
 def test_the_stock_op_after_a_softmax(fitted, shapes, tmp_path):
     model = fitted[0].adapted(objective="multibox")
-    lmsdet.export(model, tmp_path / "m.tflite", shapes, target="frigate")
+    plain = lmsdet.export(model, tmp_path / "plain.tflite", shapes, measure=False).path
+    (tmp_path / "stock.tflite").write_bytes(with_stock_op(plain.read_bytes(), model.spec))
     image = next(iter(shapes)).path
-    found, expected = lmsdet.Detector(tmp_path / "m.tflite")(image), model.detect(image)
-    assert sorted(found.names) == sorted(expected.names) != []
-    np.testing.assert_allclose(found.scores, expected.scores, atol=0.05)
+    found, expected = (lmsdet.Detector(path)(image) for path in (tmp_path / "stock.tflite", plain))
+    assert sorted(found.names) == sorted(model.detect(image).names) != []
+    np.testing.assert_allclose(found.scores, expected.scores, atol=1e-4)
 
 
 def test_a_mediapipe_file_in_mediapipe(tmp_path, monkeypatch):
