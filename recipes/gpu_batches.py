@@ -21,6 +21,7 @@ from lmsdet.data.augment import (
     NIGHT_GREY,
     NIGHT_NOISE,
     Augmentation,
+    blank_frame,
     ignoring,
 )
 from lmsdet.training.losses import PADDING
@@ -65,6 +66,9 @@ class Sampler:
         sources = np.concatenate([store.first_rows[images, None], store.sizes[images]], axis=-1)
         colours, noise = self._lighting(count, settings)
         targets = self._targets(images.ravel(), panes.reshape(-1, 4), scales.reshape(-1, 2), shifts.reshape(-1, 2))
+        for image in np.flatnonzero(rng.random(count) < settings.blank):
+            colours[image], targets[image, :, 4] = 0, PADDING
+            colours[image, :, 3], noise[image] = blank_frame(rng)
         splits, sources = splits.astype(np.int32), sources.astype(np.int32)
         scales, shifts, colours, noise = (values.astype(np.float32) for values in (scales, shifts, colours, noise))
         seed = np.array(rng.integers(2**32), np.uint32)

@@ -51,6 +51,7 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--patch", type=SHARE, default=0.0, help="The share of images cut as the papers' patches.")
 @click.option("--flip", type=SHARE, default=0.5, help="The share of images mirrored; 0 where left and right differ.")
 @click.option("--night", type=SHARE, default=0.0, help="The share of images made dark and noisy.")
+@click.option("--blank", type=SHARE, default=0.02, help="The share of images replaced by a frame of one colour.")
 @click.option(
     "--keep-shape/--no-keep-shape", default=None,
     help="Crop images to the input's shape instead of squeezing them.  [default: but for VGG on wide images]",

@@ -24,11 +24,13 @@ TILES_ON_OBJECTS = 0.7
 NIGHT_GAIN = (0.15, 0.7)
 NIGHT_NOISE = 5  # the greatest deviation, in levels out of 255
 NIGHT_GREY = 0.4  # the share of night images that lose their colour
+BLANK_LEVELS = (0.4, 0.7)  # of a beta distribution: a third of blank frames are nearly black, and some are white
+BLANK_COLOURED, BLANK_NOISY = 0.25, 0.5  # shares of them
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    """`flip`, `patch`, `mosaic`, `colour` and `night` are the shares of images that get each."""
+    """`flip`, `patch`, `mosaic`, `colour`, `night` and `blank` are the shares of images that get each."""
 
     zoom: tuple[float, float] = (0.6, 1.7)  # for the images that get no patch; drawn evenly on a log scale
     stretch: float = 1.2  # the most that zoom changes the aspect ratio by
@@ -40,9 +42,10 @@ class Augmentation:
         None  # zoom's window has the input's shape, so nothing is squeezed; None suits the dataset
     )
     night: float = 0.0  # dimmed and noisy, and some without colour
+    blank: float = 0.02  # replaced by one colour, in which a model that has seen only photos finds objects
 
 
-NO_AUGMENTATION = Augmentation(zoom=(1, 1), stretch=1, flip=0, colour=0)
+NO_AUGMENTATION = Augmentation(zoom=(1, 1), stretch=1, flip=0, colour=0, blank=0)
 
 
 class View(NamedTuple):
@@ -64,9 +67,16 @@ def boxes_and_regions(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([sample.boxes, regions]), np.concatenate([sample.labels, ignoring(labels)])
 
 
-def blank_view(size: tuple[int, int]) -> View:
+def placeholder_view(size: tuple[int, int]) -> View:
     """Holds a place in a batch, and teaches nothing."""
     return View(np.full((size[1], size[0], 3), MEAN_COLOUR, np.uint8), np.array([[0.0, 0, *size]]), np.array([IGNORED]))
+
+
+def blank_frame(rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """The colour and the noise's deviation of a frame as from a covered lens, a lost signal or glare."""
+    channels = 3 if rng.random() < BLANK_COLOURED else 1
+    colour = np.resize(255 * rng.beta(*BLANK_LEVELS, channels), 3)
+    return colour, rng.uniform(0, NIGHT_NOISE) if rng.random() < BLANK_NOISY else 0.0
 
 
 def zoom_window(sample: Sample, size: tuple[int, int], settings: Augmentation, rng: np.random.Generator) -> np.ndarray:
@@ -143,6 +153,10 @@ class Augmenter:
         pixels = self.recolour(view.pixels)
         if self.settings.night and self.rng.random() < self.settings.night:  # no draw at 0, so a run's batches hold
             pixels = self._at_night(pixels)
+        if self.rng.random() < self.settings.blank:
+            colour, noise = blank_frame(self.rng)
+            pixels = dimmed(np.full(pixels.shape, colour, np.float32), 1, noise, self.rng)
+            view = View(pixels, view.boxes[:0], view.labels[:0])
         return view._replace(pixels=to_grey(pixels) if self.spec.greyscale else pixels)
 
     def _at_night(self, pixels: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from lmsdet.core.errors import DatasetError, TrainingError
 from lmsdet.core.spec import ModelSpec
 from lmsdet.core.threads import ahead, core_count
-from lmsdet.data.augment import Augmenter, View, blank_view
+from lmsdet.data.augment import Augmenter, View, placeholder_view
 from lmsdet.data.damaged import unless_damaged
 from lmsdet.data.dataset import Dataset, Sample
 from lmsdet.training.distributed import Cluster
@@ -95,7 +95,7 @@ class Batches:
         for row in np.split(np.arange(self.size), self.cluster.processes)[self.cluster.rank].tolist():
             augment = Augmenter(settings, self.spec, np.random.default_rng([recipe.seed, 1, step, row]), size)
             views.append(unless_damaged(augment, self.samples[chosen[row]], self.samples))
-        return stack([view or blank_view(size) for view in views], self.rows)
+        return stack([view or placeholder_view(size) for view in views], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
         """Endless batches from `first_step` on, made ahead on half of the cores, or all where a GPU does the rest.

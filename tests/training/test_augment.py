@@ -27,7 +27,7 @@ def sample(tmp_path_factory):
     [({}, None), ({"patch": 1}, None), ({"mosaic": 1}, None), ({"keep_shape": True}, None), ({}, (400, 300))],
 )
 def test_boxes_follow_their_pixels(sample, settings, tile):
-    augment = Augmenter(Augmentation(colour=0, **settings), replace(SPEC, tile=tile), np.random.default_rng(0))
+    augment = Augmenter(Augmentation(colour=0, blank=0, **settings), replace(SPEC, tile=tile), np.random.default_rng(0))
     seen = set()
     for _ in range(30):
         view = augment(sample, [sample])
@@ -63,6 +63,17 @@ def test_night_dims_its_share_of_the_images_and_moves_no_box(sample):
     assert 0 < sum(np.ptp(pixels, axis=2).max() == 0 for pixels in dark) < len(dark)
 
 
+def test_a_blank_frame_has_one_colour_and_no_box(sample):
+    augment = Augmenter(replace(NO_AUGMENTATION, blank=0.5), SPEC, np.random.default_rng(0))
+    views = [augment(sample, []) for _ in range(200)]
+    blank = np.array([view.pixels for view in views if not len(view.boxes)])
+    assert 80 <= len(blank) <= 120 and blank.dtype == np.uint8
+    assert all(view.pixels[..., 0].std() > 50 for view in views if len(view.boxes))
+    deviations, colours = blank.std((1, 2)), blank.mean((1, 2))
+    assert deviations.min() == 0 < deviations.max() < 5.5
+    assert colours.max(1).min() < 2 and colours.min(1).max() > 240 and np.ptp(colours, axis=1).max() > 100
+
+
 def test_a_flip_by_hand_and_a_box_mostly_out_of_sight(sample):
     view = view_through(sample, np.array([0.0, 0, 800, 600]), (80, 60), flip=True)
     np.testing.assert_allclose(view.boxes, [[32, 20, 56, 40]])
@@ -85,7 +96,7 @@ def test_greyscale_views_have_no_colour(sample):
 @pytest.mark.parametrize(("balance", "rare"), [(False, {4}), (True, {7, 8})])
 def test_an_epoch_shows_each_image_once_or_rare_classes_more(sample, balance, rare):
     samples = [replace(sample, labels=np.array([int(i % 16 == 0)])) for i in range(64)]  # the rare weigh 2
-    recipe = Recipe(balance=balance, augmentation=Augmentation(zoom=(1, 1)))
+    recipe = Recipe(balance=balance, augmentation=Augmentation(zoom=(1, 1), blank=0))
     batches = Batches(SPEC, Dataset(SPEC.classes, {"train": samples}), recipe)
     labels = Counter(label for step in range(4) for label in batches.make(step)[1][:, 0, 4].tolist())
     assert labels[1] in rare and labels.total() == 64
