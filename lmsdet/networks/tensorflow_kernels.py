@@ -1,6 +1,6 @@
 """Faster routes to TensorFlow's CPU kernels than Keras 3 takes. Each gives the stock result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 import tensorflow as tf
@@ -52,6 +52,11 @@ def depthwise_for_training(layer: keras.layers.DepthwiseConv2D, x: Tensor, kerne
         return tf.nn.depthwise_conv2d(x, kernel, strides, padding), gradients
 
     return convolve(x, kernel)
+
+
+def train_function(model: keras.Model) -> Callable[[tf.data.Iterator], dict[str, Tensor]]:
+    """Traced once, for all the shapes that an iterator may give. Keras traces again for each side that changes."""
+    return tf.function(lambda batches: model.train_step(next(batches)), autograph=False)
 
 
 def adam_step(

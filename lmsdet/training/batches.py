@@ -98,9 +98,6 @@ class Batches:
         return stack([view or placeholder_view(size) for view in views], self.rows)
 
     def stream(self, first_step: int, progress_at: Callable[[int], float]) -> Generator[Batch]:
-        """Endless batches from `first_step` on, made ahead on half of the cores, or all where a GPU does the rest.
-
-        Leave it to be collected: closing it would race with the thread on which TensorFlow reads ahead.
-        """
+        """Endless batches from `first_step` on, made ahead on half of the cores, or all where a GPU does the rest."""
         loaders = min(max(core_count() // (1 if self.cluster.accelerated else 2), 1), MOST_LOADERS)
         return ahead(lambda step: self.make(step, progress_at(step)), itertools.count(first_step), loaders)

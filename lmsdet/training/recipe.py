@@ -164,6 +164,8 @@ def following(model: keras.Model, recipe: Recipe) -> Iterator[None]:
     )  # fmt: skip
     model.compile(optimizer)
     optimizer.build(model.trainable_variables)
+    if ON_TENSORFLOW and recipe.multi_scale:
+        model.train_function = tensorflow_kernels.train_function(model)
     try:
         yield
     finally:

@@ -177,4 +177,7 @@ def _feed(batches: Batches, first_step: int, progress_at: Callable[[int], float]
         pixels = tf.ensure_shape(pixels, (batches.size, height, width, 3))
         return pixels, tf.ensure_shape(targets, (batches.size, batches.rows, 5))
 
-    return tf.data.Dataset.counter().map(next_batch)  # `from_generator` logs a traceback when it is collected
+    dataset = tf.data.Dataset.counter().map(next_batch)  # `from_generator` logs a traceback when it is collected
+    options = tf.data.Options()
+    options.autotune.enabled = False  # or collecting it halts the whole program, for up to a minute
+    return dataset.with_options(options)

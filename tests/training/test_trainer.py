@@ -24,6 +24,18 @@ def model(shapes, monkeypatch):
     return lmsdet.zoo.build("tiny", shapes.classes, pretrained=False, size=(96, 64))
 
 
+def test_batches_of_several_sizes_are_traced_once(model, shapes, monkeypatch):
+    traced, train_step = [], type(model).train_step
+
+    def noting(self, batch):
+        traced.append(tuple(batch[0].shape))
+        return train_step(self, batch)
+
+    monkeypatch.setattr(type(model), "train_step", noting)
+    model.fit(shapes["train"], epochs=4, verbose=0)
+    assert traced == [(8, None, None, 3)]
+
+
 def test_fit_and_train_end_with_the_same_weights(model, shapes, tmp_path):
     other = model.adapted()
     logs = model.fit(shapes["train"], validation_data=shapes["val"], epochs=3, verbose=0).history
