@@ -1,8 +1,11 @@
 """`Builder`: the blocks that every architecture is made of."""
 
+import math
+import random
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from keras import layers
 
 from lmsdet.core.boxes import Tensor
@@ -81,8 +84,25 @@ class Builder:
         norm = layers.BatchNormalization(
             momentum=NORM_MOMENTUM, epsilon=NORM_EPSILON, gamma_initializer=gamma, name=f"{layer.name}_norm"
         )
+        _build_with_numpy(layer, x.shape)
         x = norm(layer(x))
         return layers.ReLU(self.ceiling, name=f"{layer.name}_relu")(x) if relu else x
+
+
+def _build_with_numpy(conv: layers.Layer, input_shape: tuple[int, ...]) -> None:
+    """JAX would compile a random draw for each kernel's shape, 20 s for a model. The layer's config stays stock."""
+    setting = "depthwise_initializer" if isinstance(conv, layers.DepthwiseConv2D) else "kernel_initializer"
+    stock = getattr(conv, setting)
+    setattr(conv, setting, _glorot_uniform)
+    conv.build(input_shape)
+    setattr(conv, setting, stock)
+
+
+def _glorot_uniform(shape: tuple[int, ...], dtype: str = "float32") -> np.ndarray:
+    height, width, inputs, outputs = shape
+    limit = math.sqrt(6 / (height * width * (inputs + outputs)))
+    rng = np.random.default_rng(random.getrandbits(64))  # as Keras seeds its own, so `set_random_seed` holds
+    return rng.uniform(-limit, limit, shape).astype(dtype)
 
 
 def _window(name: str, kernel: int, stride: int) -> dict[str, Any]:
