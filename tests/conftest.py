@@ -1,9 +1,11 @@
+import json
 import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from PIL import Image, ImageDraw
 
@@ -55,8 +57,21 @@ def shapes(shapes_folder):
 
 
 @pytest.fixture(scope="session")
-def fitted(shapes):
-    """The zoo's lms-fast, fitted to the shapes as the README does it, and its history. Tests must not change it."""
+def fitted(shapes, tmp_path_factory, worker_id):
+    """The zoo's lms-fast, fitted to the shapes, and its history. Workers share it, and tests must not change it."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own if worker_id == "master" else own.parent
+    model_file, history_file = folder / "fitted.keras", folder / "fitted.json"
+    with FileLock(folder / "fitted.lock"):
+        if history_file.exists():
+            return lmsdet.load(model_file), json.loads(history_file.read_text())
+        model, history = fit_as_in_the_readme(shapes)
+        model.save(model_file)
+        history_file.write_text(json.dumps(history))
+    return model, history
+
+
+def fit_as_in_the_readme(shapes):
     import keras
 
     keras.utils.set_random_seed(0)

@@ -3,26 +3,17 @@ import os
 import shutil
 import socket
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from tiny import TINY_LMSDET
 
 import lmsdet
 from lmsdet.core.spec import ModelSpec
 from lmsdet.training.batches import Batches
 from lmsdet.training.distributed import Cluster
-
-TINY_LMSDET = """
-import sys
-sys.modules["tensorflow"] = None
-import lmsdet.cli, tiny
-tiny.architectures.ARCHITECTURES["tiny"] = tiny.TINY
-lmsdet.cli.main()
-"""
 
 
 def test_the_processes_rows_make_up_one_process_s_batch(shapes):
@@ -38,9 +29,9 @@ def test_the_processes_rows_make_up_one_process_s_batch(shapes):
 
 def train(data, out, *options, **environment):
     """Two epochs, unless `options` say more, of a network with live batch norms. Returns each one's logs."""
-    command = [sys.executable, "-c", TINY_LMSDET, "train", data, "--out", out]
+    command = [*TINY_LMSDET, "train", data, "--out", out]
     command += ["--model", "tiny", "--weights", "random", "--epochs", "2", "--json", *options]
-    environment |= {"KERAS_BACKEND": "jax", "PYTHONPATH": str(Path(__file__).parents[1])}
+    environment |= {"KERAS_BACKEND": "jax"}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=300)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["history"]

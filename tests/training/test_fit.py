@@ -57,7 +57,7 @@ import keras, lmsdet, lmsdet.model
 data, model = lmsdet.read_dataset({str(shapes_folder)!r}), lmsdet.load({str(tmp_path / "m.keras")!r})
 assert keras.models.load_model({str(tmp_path / "m.keras")!r}).fingerprint() == model.fingerprint()
 before, start = model.evaluate(data["val"]), model.fingerprint()
-recipe = lmsdet.Recipe(multi_scale=False)  # JAX would compile each size
+recipe = lmsdet.Recipe(multi_scale=False, freeze="backbone")  # less for JAX to compile
 logs = model.fit(data["train"], validation_data=data["val"], epochs=1, recipe=recipe, verbose=0).history
 print(before["loss"], logs["val_map"][0], int(start != model.fingerprint()))
 """

@@ -1,10 +1,10 @@
 import json
 import subprocess
-import sys
 import time
 
 import numpy as np
 import pytest
+from tiny import TINY_LMSDET
 
 import lmsdet
 from lmsdet.training import run
@@ -55,10 +55,11 @@ def test_a_folder_with_someone_else_s_model_is_left_alone(tiny, shapes, tmp_path
     assert (tmp_path / "best.keras").read_text() == "precious"
 
 
-def test_the_command_survives_a_kill_and_ends_by_the_clock(shapes_folder, tmp_path, run_lmsdet):
+def test_the_command_survives_a_kill_and_ends_by_the_clock(shapes_folder, tiny, tmp_path):
     arguments = ["train", shapes_folder, "--out", tmp_path, "--size", "64x48", "--start-size", "32", "--tile", "--json"]
     arguments += ["--freeze", "backbone", "--greyscale", "--zoom", "0.5", "1.5", "--keep-shape", "--night", "0.2"]
-    with subprocess.Popen([sys.executable, "-m", "lmsdet", *map(str, arguments), "--epochs", "9999"]) as process:
+    command = [*TINY_LMSDET, *map(str, arguments), "--model", "tiny", "--weights", "random"]
+    with subprocess.Popen([*command, "--epochs", "9999"]) as process:
         while not (tmp_path / "checkpoint.npz").exists():
             assert process.poll() is None
             time.sleep(0.05)
@@ -66,7 +67,8 @@ def test_the_command_survives_a_kill_and_ends_by_the_clock(shapes_folder, tmp_pa
     killed = read_state(tmp_path / "checkpoint.npz")
     given = {"zoom": [0.5, 1.5], "keep_shape": True, "night": 0.2}
     assert given.items() <= killed["settings"]["augmentation"].items()
-    done = run_lmsdet(*arguments, "--minutes", (killed["elapsed"] + 2) / 60)
+    minutes = (killed["elapsed"] + 2) / 60
+    done = subprocess.run([*command, "--minutes", str(minutes)], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert f"Resuming at step {killed['step']}," in done.stderr
     history = json.loads(done.stdout)["history"]
