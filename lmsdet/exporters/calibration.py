@@ -6,6 +6,7 @@ scores and boxes with respect to that value, which one backward pass gives for a
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -33,6 +34,13 @@ LEADING_ANCHORS = 50  # an image's best anchors, whose offsets must fit the outp
 SIGMOID_RANGE = (-6.0, 4.0)  # logits: scores from 0.002 to 0.98
 # These move values about without changing them, so their output has their input's range.
 MOVERS = (layers.ZeroPadding2D, layers.Cropping2D, layers.UpSampling2D, layers.MaxPooling2D, layers.Reshape)
+
+
+class Calibration(NamedTuple):
+    """By layer name: the (low, high) of each quantised output, and the mean of each input channel of a convolution."""
+
+    ranges: dict[str, Range]
+    means: dict[str, np.ndarray]
 
 
 def calibration_images(spec: ModelSpec, dataset: Dataset, count: int = IMAGES) -> list[np.ndarray]:
@@ -65,13 +73,15 @@ def range_owners(model: keras.Model) -> dict[str, str]:
     return owners
 
 
-def choose_ranges(model: keras.Model, images: Sequence[np.ndarray]) -> dict[str, Range]:
-    """The (low, high) of each quantised output, by layer name."""
+def calibrate(model: keras.Model, images: Sequence[np.ndarray]) -> Calibration:
     owners, background = range_owners(model), model.spec.background
     names = sorted(set(owners.values()))
+    makers = {id(layer.output): layer.name for layer in model.layers}
+    convolutions = [layer for layer in model.layers if isinstance(layer, layers.Conv2D | layers.DepthwiseConv2D)]
+    del convolutions[0]  # an int8 file has another kernel there, which takes in the normalisation
 
     @tf.function(autograph=False)
-    def probe(image: Tensor, seed: Tensor) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def probe(image: Tensor, seed: Tensor) -> tuple[dict[str, Tensor], ...]:
         seen: dict[str, Tensor] = {}
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(image)
@@ -84,12 +94,14 @@ def choose_ranges(model: keras.Model, images: Sequence[np.ndarray]) -> dict[str,
             # With random signs, the squared gradient of the sum is on average the sum of the squared gradients.
             total = tf.reduce_sum(effects * tf.sign(tf.random.stateless_normal(effects.shape, seed)))
         values = {name: seen[name] for name in names}
-        return values, tape.gradient(total, values)
+        means = {conv.name: tf.reduce_mean(seen[makers[id(conv.input)]], (0, 1, 2)) for conv in convolutions}
+        return values, tape.gradient(total, values), means
 
-    tallies, leading = {name: _Tally() for name in names}, []
+    tallies, leading, batch_means = {name: _Tally() for name in names}, [], []
     for index in range(0, len(images), 2):  # oneDNN can take 100 times as long on one image as on two
         pair = np.stack([images[index], images[(index + 1) % len(images)]])
-        values, gradients = probe(tf.constant(pair, tf.float32), tf.constant([0, index]))
+        values, gradients, means = probe(tf.constant(pair, tf.float32), tf.constant([0, index]))
+        batch_means.append(means)
         for name in names:
             tallies[name].add(values[name].numpy().ravel(), np.square(gradients[name].numpy().ravel()))
         best = class_scores(values["logits"].numpy(), background).max(-1).argsort()[:, -LEADING_ANCHORS:]
@@ -99,7 +111,10 @@ def choose_ranges(model: keras.Model, images: Sequence[np.ndarray]) -> dict[str,
     ranges["offsets"] = (1.25 * min(np.min(leading), -1), 1.25 * max(np.max(leading), 1))
     low, high = tallies["logits"].extremes()
     ranges["logits"] = (low, high) if background else (SIGMOID_RANGE[0], max(high, SIGMOID_RANGE[1]))
-    return {name: (float(ranges[owner][0]), float(ranges[owner][1])) for name, owner in owners.items()}
+    return Calibration(
+        {name: (float(ranges[owner][0]), float(ranges[owner][1])) for name, owner in owners.items()},
+        {conv.name: np.mean([means[conv.name] for means in batch_means], axis=0) for conv in convolutions},
+    )
 
 
 class _Tally:

@@ -59,16 +59,18 @@ def _to_onnx(plan: ExportPlan, model: Any) -> bytes:
 
 
 def _to_tflite(plan: ExportPlan, model: Any) -> bytes:
-    from lmsdet.exporters import calibration, optimise, tflite
+    from lmsdet.exporters import calibration, equalisation, optimise, tflite
 
     if not plan.calibration:
         return tflite.to_float(model, plan.float16)
     log.info("Choosing int8 ranges.")
-    ranges = calibration.choose_ranges(model, calibration.calibration_images(model.spec, plan.calibration))
+    model = equalisation.equalised(model)
+    measured = calibration.calibrate(model, calibration.calibration_images(model.spec, plan.calibration))
     if plan.qat:
         log.info("Fine-tuning for int8 in %d steps, which take minutes on a CPU.", plan.tuning_steps)
-        model = optimise.tuned_for_int8(model, plan.calibration, ranges, plan.tuning_steps)
-    return tflite.to_int8(model, ranges)
+        model = optimise.tuned_for_int8(model, plan.calibration, measured.ranges, plan.tuning_steps)
+        measured = measured._replace(means={})  # its biases have learnt to make up for the rounding
+    return tflite.to_int8(model, measured)
 
 
 def _write_saved_model(plan: ExportPlan, model: Any, folder: Path) -> None:

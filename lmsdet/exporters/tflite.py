@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -12,7 +12,8 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 from lmsdet.core.boxes import Tensor
 from lmsdet.core.images import SAMPLE, read_image, to_input
-from lmsdet.exporters.calibration import Range, range_owners
+from lmsdet.exporters.bias_correction import correct_biases
+from lmsdet.exporters.calibration import Calibration, range_owners
 from lmsdet.exporters.graph import colour_mixing, frozen, raw_outputs
 from lmsdet.runtime.litert import SPEC_TAG, LiteRTEngine
 
@@ -29,9 +30,10 @@ def to_float(model: keras.Model, float16: bool) -> bytes:
     return _converted(converter, model)
 
 
-def to_int8(model: keras.Model, ranges: Mapping[str, Range]) -> bytes:
+def to_int8(model: keras.Model, calibration: Calibration) -> bytes:
     """Input: uint8 RGB as it is. Outputs: int8."""
-    model = _without_normalisation(model)
+    model, ranges = _without_normalisation(model), calibration.ranges
+    correct_biases(model, calibration.means)
 
     def quantised(image: Tensor) -> tuple[Tensor, Tensor]:
         def fix_range(layer: keras.Layer, y: Tensor) -> Tensor:
@@ -53,7 +55,7 @@ def to_int8(model: keras.Model, ranges: Mapping[str, Range]) -> bytes:
 
 def uncalibrated_int8(model: keras.Model) -> bytes:
     """For measuring size and time alone, neither of which depends on the ranges."""
-    return to_int8(model, dict.fromkeys(range_owners(model), (-8.0, 8.0)))
+    return to_int8(model, Calibration(dict.fromkeys(range_owners(model), (-8.0, 8.0)), means={}))
 
 
 def int8_cost(model: keras.Model) -> tuple[float, float]:

@@ -8,6 +8,7 @@ import lmsdet
 from lmsdet.core.anchors import anchor_grid
 from lmsdet.core.images import SAMPLE, read_image, to_input
 from lmsdet.core.spec import ModelSpec
+from lmsdet.exporters.equalisation import equalised
 from lmsdet.networks.architectures import ARCHITECTURES, build_network
 from lmsdet.networks.forward import forward
 from lmsdet.pruning.cut import choose_kernels, rebuild
@@ -78,6 +79,25 @@ def silence_depthwise(model):
         return y
 
     forward(model, keras.ops.convert_to_tensor(PIXELS), after=silence)
+
+
+def test_equalising_changes_no_output(model):
+    expected = model(PIXELS)
+    for name, values in equalised(model)(PIXELS).items():
+        np.testing.assert_allclose(values, expected[name], atol=1e-4)
+
+
+def test_random_kernels_follow_the_seed_and_spread_as_keras_s_own():
+    def build():
+        keras.utils.set_random_seed(3)
+        return lmsdet.zoo.build("lms-fast", ["a"], pretrained=False)
+
+    model = build()
+    assert model.fingerprint() == build().fingerprint()
+    conv = model.get_layer("block3_1")
+    stock = keras.layers.Conv2D.from_config(conv.get_config())
+    stock.build(conv.input.shape)
+    assert conv.kernel.numpy().std() == pytest.approx(stock.kernel.numpy().std(), rel=0.02)
 
 
 def test_a_ratio_of_zero_changes_nothing(model):

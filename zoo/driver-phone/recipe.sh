@@ -7,16 +7,21 @@ d="$data/drivers"  # named 8 times, or the other datasets would drown it
 stage() {
     lmsdet train "$d" "$d" "$d" "$d" "$d" "$d" "$d" "$d" "$data/phones" "$data/coco-phones" \
         --rename Cellphone_calling=phone,Cellphone_texting=phone,Mobile_phone=phone --classes phone --drop-leaks \
-        --mosaic 0.25 --night 0.3 --backbone-rate 2e-4 --backbone-statistics --size 320 --start-size 256 "$@"
+        --mosaic 0.25 --night 0.3 "$@"
 }
-stage --out "$2/first" --model lms-fast --start-share 0.5 --minutes 19
-stage --out "$2/second" --model "$2/first/best.keras" --learning-rate 2e-3 --start-share 0.4 --minutes 41 --seed 1
+early_stage() {
+    stage --backbone-rate 2e-4 --backbone-statistics --size 320 --start-size 256 --blank 0 "$@"
+}
+early_stage --out "$2/first" --model lms-fast --start-share 0.5 --minutes 19
+early_stage --out "$2/second" --model "$2/first/best.keras" --learning-rate 2e-3 --start-share 0.4 --minutes 41 --seed 1
 rm -f "$2/mean.keras"  # of an earlier call
 lmsdet average "$2/first/best.keras" "$2/second/best.keras" --out "$2/mean.keras"  # each alone overfits the few drivers
-# This size, and this threshold at it, are the best on the drivers' validation images.
+# This size, and the threshold below, are the best on the drivers' validation images.
+stage --out "$2" --model "$2/mean.keras" --size 384 --blank 0.05 --learning-rate 1e-4 --backbone-rate 1e-5 \
+    --no-backbone-statistics --minutes 5 --seed 2
 python - "$2" <<'END'
 import sys, lmsdet
-model = lmsdet.load(f"{sys.argv[1]}/mean.keras").adapted(size=384)
-model.set_defaults(score=0.4)
+model = lmsdet.load(f"{sys.argv[1]}/best.keras")
+model.set_defaults(score=0.25)
 model.save(f"{sys.argv[1]}/best.keras")
 END
