@@ -36,6 +36,14 @@ def test_a_zoo_model_that_knows_people_finds_the_astronaut_by_name_and_in_keras(
         assert iou(found.boxes[0], ASTRONAUT) > 0.6
 
 
+@pytest.mark.parametrize("name", ["driver-phone", "fused-ssd-pruned", "lms-dn", "lms-fast", "rail-intrusion"])
+def test_a_zoo_model_finds_nothing_in_a_frame_of_one_colour(name):
+    colours = [0, 4, 16, 64, 128, 235, 255, (0, 0, 255)]
+    for detector in (lmsdet.Detector(name), lmsdet.Detector(lmsdet.zoo.load(name))):
+        found = {colour: len(detector(np.full((480, 640, 3), colour, np.uint8))) for colour in colours}
+        assert found == dict.fromkeys(colours, 0)
+
+
 def test_the_zoo_keeps_within_its_48_mib():
     assert sum(file.stat().st_size for file in ZOO.glob("*/*")) <= 48 * 2**20
 
