@@ -69,8 +69,8 @@ def test_the_dataset_holds_the_teacher_s_boxes_and_opens_elsewhere(photos, tmp_p
 
 
 def test_an_unsure_box_is_an_ignored_region_of_its_class(photos, tmp_path):
-    sure = next(iter(label(photos / "0.jpg", tmp_path / "sure", ["cat", "person"])))
-    label(photos / "0.jpg", tmp_path / "unsure", ["cat", "person"], score=1, unsure=0.5)
+    sure = next(iter(label(photos / "0.jpg", tmp_path / "sure", ["cat", "person"], score=0.3, unsure=0.3)))
+    label(photos / "0.jpg", tmp_path / "unsure", ["cat", "person"], score=1, unsure=0.3)
     (unsure,) = lmsdet.read_dataset(tmp_path / "unsure")
     assert len(unsure.boxes) == 0 and set(unsure.region_labels) == {1}
     np.testing.assert_array_equal(unsure.regions, sure.boxes)
