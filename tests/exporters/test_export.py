@@ -170,18 +170,22 @@ def test_the_stock_op_after_a_softmax(fitted, shapes, tmp_path):
 def test_a_mediapipe_file_in_mediapipe(tmp_path, monkeypatch):
     python = other_python("LMSDET_TEST_MEDIAPIPE")
     lmsdet.export("lms-fast", tmp_path / "m.tflite", target="mediapipe")
+    image = tmp_path / "image.png"  # at the input's size, since MediaPipe shrinks an image by another filter
+    Image.open(SAMPLE).resize((320, 320)).save(image)
     script = """
 import sys, mediapipe as mp
 with mp.tasks.vision.ObjectDetector.create_from_model_path(sys.argv[1]) as detector:
     best = detector.detect(mp.Image.create_from_file(sys.argv[2])).detections[0]
-box = best.bounding_box
-print(best.categories[0].category_name, box.origin_x, box.origin_y, box.origin_x + box.width, box.origin_y + box.height)
+category, box = best.categories[0], best.bounding_box
+print(category.category_name, category.score, box.origin_x, box.origin_y, box.width, box.height)
 """
-    name, *box = subprocess.check_output([python, "-c", script, tmp_path / "m.tflite", SAMPLE], text=True).split()
-    assert name == "person"
+    name, score, *box = subprocess.check_output([python, "-c", script, tmp_path / "m.tflite", image], text=True).split()
+    left, top, width, height = map(int, box)
     monkeypatch.setattr("lmsdet.runtime.suppression.LEAST_VOTED", 1000)  # the stock op does not vote
-    expected = lmsdet.Detector("lms-fast")(SAMPLE).boxes[0]
-    np.testing.assert_allclose(np.float32(box).clip(0, 512), expected, atol=10)
+    expected = lmsdet.Detector("lms-fast")(image)
+    assert name == "person" and float(score) == pytest.approx(expected.scores[0], abs=0.02)
+    corners = np.clip([left, top, left + width, top + height], 0, 320)
+    np.testing.assert_allclose(corners, expected.boxes[0], atol=2)  # MediaPipe cuts each to whole pixels
 
 
 def test_a_jetson_file_keeps_to_the_board_s_limits(fitted, tmp_path):
