@@ -13,6 +13,7 @@ import lmsdet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"  # a test's few steps take less time than optimising them would
 
 SHAPES = ("disc", "square")
 

@@ -1,7 +1,7 @@
-"""Runs the examples in the README and the docs as they are written.
+"""Runs the examples in the README and the docs as they are written, but for their length.
 
 They run among small made-up files of the names that they use. `zoo.load` gives a network of two layers, so that
-20 epochs take seconds; `Detector` runs the zoo's real files, and `lms-fast` is the teacher.
+an epoch takes a moment; `Detector` runs the zoo's real files, and `lms-fast` is the teacher.
 """
 
 import re
@@ -54,10 +54,25 @@ def files(tmp_path_factory, shapes_drawer):
     return folder
 
 
+SHORTER = {  # patterns, and what takes their place
+    r"--minutes 5": "--minutes 0.02",
+    r"--qat|--sparsity": r"--steps 10 \g<0>",
+    r"lmsdet train(?!.*--minutes)": r"\g<0> --epochs 2",
+    r"lmsdet prune": r"\g<0> --epochs 1 --max-rounds 1",
+    r"\bepochs=\d+": "epochs=2",
+    r"\bmax_drop=": r"epochs=1, max_rounds=1, \g<0>",
+}
+
+
+def shortened(block):
+    for pattern, replacement in SHORTER.items():
+        block = re.sub(pattern, replacement, block)
+    return block
+
+
 def run_commands(block):
     for line in block.replace("\\\n", " ").splitlines():
-        line = line.replace("--minutes 5", "--minutes 0.02")
-        words = shlex.split(re.sub("--qat|--sparsity", r"--steps 10 \g<0>", line), comments=True)
+        words = shlex.split(line, comments=True)
         for word in words:
             assert not word.startswith(("benchmarks/", "recipes/", "zoo/", ".ci/")) or (ROOT / word).exists(), line
         if words[:1] != ["lmsdet"]:
@@ -95,9 +110,9 @@ def test_the_examples_run(page, files, tmp_path, monkeypatch):
     }
     for language, block in examples(page):
         if language == "sh":
-            run_commands(block)
+            run_commands(shortened(block))
         else:
-            exec(compile(block, page.name, "exec"), earlier)
+            exec(compile(shortened(block), page.name, "exec"), earlier)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,10 +1,7 @@
 """An architecture of two layers, for tests of what surrounds a network. It traces and compiles in a moment."""
 
-import os
 import sys
-
-if __name__ == "__main__" and os.environ.get("KERAS_BACKEND") == "jax":
-    sys.modules["tensorflow"] = None  # as where it is not installed
+from pathlib import Path
 
 from lmsdet.networks import architectures, heads, necks
 from lmsdet.networks.blocks import Source
@@ -20,10 +17,4 @@ def neck(b, maps):
 
 
 TINY = architectures.Architecture(architectures.V4._replace(build=backbone), neck, heads.plain_tower, 64, "aligned")
-TINY_LMSDET = [sys.executable, __file__]  # the command line, with this architecture among its own
-
-if __name__ == "__main__":
-    import lmsdet.cli
-
-    architectures.ARCHITECTURES["tiny"] = TINY
-    lmsdet.cli.main()
+TINY_LMSDET = [sys.executable, str(Path(__file__).with_name("tiny_command.py"))]

@@ -114,12 +114,25 @@ def test_the_callback_offers_the_next_model_once_a_fit_has_ended(fitted, shapes)
 
 def test_a_real_round_then_the_same_again_from_its_folder(fitted, shapes, shapes_folder, tmp_path, run_lmsdet):
     fitted[0].save(tmp_path / "m.keras")
-    result = lmsdet.prune(fitted[0], shapes["train"], shapes["val"], 0.9, max_rounds=1, epochs=5, out=tmp_path / "out")
+    short = {"max_rounds": 1, "epochs": 2, "batch_size": 4}
+    result = lmsdet.prune(fitted[0], shapes["train"], shapes["val"], 0.9, out=tmp_path / "out", **short)
     first, second = result.rounds
     assert second.val_map > 0.7 < first.val_map
     assert second.accepted and second.mib < 0.8 * first.mib and second.parameters == result.model.count_params()
     assert lmsdet.evaluate(result.model, shapes["val"]).map == pytest.approx(second.val_map, abs=0.01)
-    options = ["--max-drop", 0.9, "--max-rounds", 1, "--epochs", 5, "--out", tmp_path / "out", "--json"]
+    options = [
+        "--max-drop",
+        0.9,
+        "--max-rounds",
+        1,
+        "--epochs",
+        2,
+        "--batch-size",
+        4,
+        "--out",
+        tmp_path / "out",
+        "--json",
+    ]
     done = run_lmsdet("prune", tmp_path / "m.keras", shapes_folder, *options)
     assert done.returncode == 0, done.stderr
     assert "Epoch" not in done.stderr and json.loads(done.stdout)["rounds"][1]["ms"] == second.ms

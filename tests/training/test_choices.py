@@ -68,7 +68,8 @@ def test_an_extended_model_detects_as_before_at_any_size(name):
 def test_keep_classes_learns_the_new_and_leaves_the_old_as_they_were(shapes_folder, shapes, tmp_path, monkeypatch):
     monkeypatch.setattr("lmsdet.cli.options.use_onednn", lambda: None)
     arguments = ["train", str(shapes_folder), "--size", "128x96", "--no-multi-scale", "--out", str(tmp_path)]
-    CliRunner().invoke(cli.lmsdet, [*arguments, "--epochs", "15", "--keep-classes"], catch_exceptions=False)
+    short = ["--epochs", "5", "--batch-size", "4"]
+    CliRunner().invoke(cli.lmsdet, [*arguments, *short, "--keep-classes"], catch_exceptions=False)
     model, start = lmsdet.load(tmp_path / "best.keras"), lmsdet.zoo.load("lms-fast", size=(128, 96))
     assert lmsdet.evaluate(model, shapes["val"]).map > 0.8
     found = model.detect(SAMPLE, 0.05, classes=start.spec.classes)
