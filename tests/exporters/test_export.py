@@ -55,10 +55,12 @@ def test_a_float_file_finds_what_keras_finds(fitted, shapes, tmp_path, name, opt
 def test_a_greyscale_model_takes_colour_from_its_host(shapes, tmp_path, name, target):
     model = lmsdet.zoo.load("lms-fast", size=128, greyscale=True)
     lmsdet.export(model, tmp_path / name, shapes if target == "frigate" else None, target=target)
-    engine, colour = lmsdet.Detector(tmp_path / name).engine, to_input(read_image(SAMPLE).pixels, (128, 128))
-    scores = [engine.run(pixels).scores.max() for pixels in (colour, to_grey(colour))]
-    in_colour = model.adapted(greyscale=False).detect(colour, 0.01).scores[0]
-    assert abs(scores[0] - scores[1]) < abs(in_colour - model.detect(colour, 0.01).scores[0]) / 2
+    grey = 64 + to_grey(to_input(read_image(SAMPLE).pixels, (128, 128))) // 2
+    signs = np.random.default_rng(0).choice([-1, 1], (32, 32)).repeat(4, 0).repeat(4, 1)
+    speckled = np.uint8(grey + signs[..., None] * [60, -42, 59])  # colours that leave each pixel as bright as it was
+    engine, in_colour = lmsdet.Detector(tmp_path / name).engine, model.adapted(greyscale=False)
+    assert engine.run(speckled).scores.max() == pytest.approx(engine.run(grey).scores.max(), abs=0.08)
+    assert in_colour.detect(speckled, 0.01).scores[0] < in_colour.detect(grey, 0.01).scores[0] - 0.16
 
 
 def test_the_figure_for_a_host_is_without_tiles_and_a_great_loss_is_refused(fitted, shapes, tmp_path):
