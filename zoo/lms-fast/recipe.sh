@@ -1,8 +1,8 @@
 #!/bin/sh
 # Usage: sh recipe.sh VOC_PLUS COCO_PHOTOS OUT. The minutes are those of the card's hardware; the card also gives the
 # images seen. It needs a clone, for recipes/. A rerun will differ a little: the shipped weights' first two stages had
-# stretched images and a looser box loss, the stage with the photos began anew from its average after 31 minutes, and
-# only the last stage had blank frames.
+# stretched images and a looser box loss, the fourth began anew from its average after 31 minutes, and blank frames began
+# with the sixth.
 set -e
 recipes="$(dirname "$0")/../../recipes"
 lmsdet train "$1" --out "$3/first" --model lms-fast --weights imagenet --balance --size 320 --start-size 224 --minutes 104
@@ -11,6 +11,9 @@ lmsdet train "$1" --out "$3/second" --model "$3/first/best.keras" --balance --le
 python "$recipes/narrowing.py" "$3/second/best.keras" "$1" "$3/second/v2.keras"
 lmsdet train "$1" --out "$3/third" --model "$3/second/v2.keras" --balance --learning-rate 1e-3 --backbone-rate 1.5e-4 \
     --backbone-statistics --mosaic 0.25 --size 320 --minutes 84
-sh "$recipes/long_run.sh" "$1" "$2" "$3/fourth" 103 "$3/third/best.keras"
-lmsdet train "$1" --out "$3" --model "$3/fourth/best.keras" --balance --learning-rate 1.5e-4 --backbone-rate 2.5e-5 \
+sh "$recipes/mixed_run.sh" "$1" "$2" "$3/fourth" "$3/third/best.keras" --minutes 103 --seed 2
+lmsdet train "$1" --out "$3/fifth" --model "$3/fourth/best.keras" --balance --learning-rate 5e-4 --backbone-rate 8e-5 \
+    --backbone-statistics --mosaic 0.25 --size 320 --minutes 28 --seed 3
+lmsdet train "$1" --out "$3/sixth" --model "$3/fifth/best.keras" --balance --learning-rate 1.5e-4 --backbone-rate 2.5e-5 \
     --backbone-statistics --mosaic 0.25 --size 320 --epochs 1 --seed 4
+sh "$recipes/long_run.sh" "$1" "$2" "$3" 78 "$3/sixth/best.keras"
