@@ -1,7 +1,7 @@
 """A detector for one camera with no box drawn by hand: `label`, `train` and `export` at their defaults, as in the docs.
 
 They get the first two thirds of each MOTChallenge SEQUENCE as a video. Person AP is on the last third, in int8 and
-against the sequence's own ground truth. Prints JSON, and keeps the fitted file as OUT/NAME/int8.tflite.
+against the sequence's own ground truth. Prints JSON, and keeps int8.tflite and the plot precision.png in OUT/NAME.
 """
 
 import json
@@ -10,10 +10,16 @@ import sys
 from pathlib import Path
 
 import click
+import numpy as np
+import peers
 from loopback import write_clip
+from matplotlib.figure import Figure
 from mot import read_sequence
 
 import lmsdet
+from lmsdet.evaluation.protocols.evaluation import Evaluation
+from lmsdet.evaluation.protocols.voc import match
+from lmsdet.runtime.decoder import SCORING_FLOOR
 
 MINUTES = 5
 
@@ -26,6 +32,27 @@ def accuracy(model: str | Path, data: lmsdet.Dataset) -> dict[str, float]:
     """The first stops at 0.909 while a single person is missed."""
     protocols = {"ap50": "voc07", "ap50_95": "coco"}
     return {key: round(lmsdet.evaluate(model, data, protocol=name).map, 3) for key, name in protocols.items()}
+
+
+def recall_and_precision(model: str | Path, data: lmsdet.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """In percent, after each detection from the surest down."""
+    detect = peers.ours(2, model)
+    found = [peers.as_detections(detect(sample.read().pixels, SCORING_FLOOR), data.classes) for sample in data]
+    evaluation = Evaluation(data, found)
+    matches = match(evaluation)
+    correct = np.cumsum(matches.boxes[~matches.ignored] >= 0)
+    return 100 * correct / (~evaluation.difficult).sum(), 100 * correct / np.arange(1, len(correct) + 1)
+
+
+def plot(fitted: Path, data: lmsdet.Dataset, title: str, path: Path) -> None:
+    figure = Figure((5.6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*recall_and_precision("lms-fast", data), color="tab:blue", label="before: lms-fast")
+    axes.plot(*recall_and_precision(fitted, data), color="tab:green", label="after: fitted to this camera")
+    axes.set(title=title, xlabel="Recall, %", ylabel="Precision, %", xlim=(0, 100), ylim=(0, 102))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower left")
+    figure.savefig(path, dpi=100)
 
 
 @click.command(help=__doc__)
@@ -42,6 +69,7 @@ def main(sequences: list[Path], out: Path) -> None:
         run("train", labelled, "--out", folder / "run", "--minutes", MINUTES)
         run("export", folder / "run/best.keras", fitted, "--int8", labelled)
         before, after = accuracy("lms-fast", unseen), accuracy(fitted, unseen)
+        plot(fitted, unseen, f"People on {path.name}, last third", folder / "precision.png")
         frames = len(lmsdet.read_dataset(labelled))
         click.echo(json.dumps({"sequence": path.name, "labelled_frames": frames, "before": before, "after": after}))
 
