@@ -36,7 +36,7 @@ def accuracy(model: str | Path, data: lmsdet.Dataset) -> dict[str, float]:
 
 def recall_and_precision(model: str | Path, data: lmsdet.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """In percent, after each detection from the surest down."""
-    detect = peers.ours(2, model)
+    detect = peers.ours(2, str(model))
     found = [peers.as_detections(detect(sample.read().pixels, SCORING_FLOOR), data.classes) for sample in data]
     evaluation = Evaluation(data, found)
     matches = match(evaluation)
