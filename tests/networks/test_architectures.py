@@ -13,6 +13,7 @@ from lmsdet.networks.architectures import ARCHITECTURES, build_network
 from lmsdet.networks.forward import forward
 from lmsdet.pruning.cut import choose_kernels, rebuild
 
+MADE_OF_OTHERS = ("lms-fast", "mobilenetv2-ssd", "mobilenet-i-ssd")  # with no block that the rest lack
 SIZE = (76, 52)  # not square, and odd on most maps
 PIXELS = to_input(read_image(SAMPLE).pixels, SIZE)[None].astype(np.float32).repeat(2, 0)
 
@@ -105,6 +106,8 @@ def test_a_ratio_of_zero_changes_nothing(model):
 
 
 def test_a_model_cut_to_the_bone_trains_saves_and_exports(model, shapes, tmp_path):
+    if model.spec.architecture in MADE_OF_OTHERS:
+        pytest.skip("its backbone, neck and heads are each tested in another architecture")
     slim = lmsdet.prune_once(model, 0.95)
     start = {key: weight.numpy() for key, weight in slim.named_weights.items()}
     slim.compile(keras.optimizers.SGD(1e-3), run_eagerly=True)  # one step is not worth tracing

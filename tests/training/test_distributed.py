@@ -52,6 +52,14 @@ def check_cluster(expected, data, folders, *options):
                 assert history[-1][key] == pytest.approx(expected[-1][key], rel=1e-4)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def compiled_once(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        yield
+
+
 @pytest.fixture(scope="module")
 def alone(shapes_folder, tmp_path_factory):
     folder = tmp_path_factory.mktemp("alone")
