@@ -11,44 +11,47 @@ from pathlib import Path
 
 import click
 import numpy as np
-import peers
 from loopback import write_clip
 from matplotlib.figure import Figure
 from mot import read_sequence
 
 import lmsdet
+from lmsdet.evaluation import score_detections
 from lmsdet.evaluation.protocols.evaluation import Evaluation
 from lmsdet.evaluation.protocols.voc import match
 from lmsdet.runtime.decoder import SCORING_FLOOR
 
 MINUTES = 5
+Found = list[lmsdet.Detections]
 
 
 def run(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "lmsdet", *map(str, arguments)], check=True, stdout=sys.stderr)
 
 
-def accuracy(model: str | Path, data: lmsdet.Dataset) -> dict[str, float]:
+def detections(model: str | Path, data: lmsdet.Dataset) -> Found:
+    return list(lmsdet.Detector(model).map(data, SCORING_FLOOR, read=lmsdet.Sample.read))
+
+
+def accuracy(found: Found, data: lmsdet.Dataset) -> dict[str, float]:
     """The first stops at 0.909 while a single person is missed."""
     protocols = {"ap50": "voc07", "ap50_95": "coco"}
-    return {key: round(lmsdet.evaluate(model, data, protocol=name).map, 3) for key, name in protocols.items()}
+    return {key: round(score_detections(data, found, name).map, 3) for key, name in protocols.items()}
 
 
-def recall_and_precision(model: str | Path, data: lmsdet.Dataset) -> tuple[np.ndarray, np.ndarray]:
-    """In percent, after each detection from the surest down."""
-    detect = peers.ours(2, str(model))
-    found = [peers.as_detections(detect(sample.read().pixels, SCORING_FLOOR), data.classes) for sample in data]
+def recall_and_precision(found: Found, data: lmsdet.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """In percent."""
     evaluation = Evaluation(data, found)
-    matches = match(evaluation)
-    correct = np.cumsum(matches.boxes[~matches.ignored] >= 0)
-    return 100 * correct / (~evaluation.difficult).sum(), 100 * correct / np.arange(1, len(correct) + 1)
+    (people,) = match(evaluation).rankings(evaluation)
+    (recall,), (precision,) = people.curve(np.ones(len(data)))
+    return 100 * recall, 100 * precision
 
 
-def plot(fitted: Path, data: lmsdet.Dataset, title: str, path: Path) -> None:
+def plot(before: Found, after: Found, data: lmsdet.Dataset, title: str, path: Path) -> None:
     figure = Figure((5.6, 3.6), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*recall_and_precision("lms-fast", data), color="tab:blue", label="before: lms-fast")
-    axes.plot(*recall_and_precision(fitted, data), color="tab:green", label="after: fitted to this camera")
+    axes.plot(*recall_and_precision(before, data), color="tab:blue", label="before: lms-fast")
+    axes.plot(*recall_and_precision(after, data), color="tab:green", label="after: fitted to this camera")
     axes.set(title=title, xlabel="Recall, %", ylabel="Precision, %", xlim=(0, 100), ylim=(0, 102))
     axes.grid(alpha=0.3)
     axes.legend(loc="lower left")
@@ -68,10 +71,11 @@ def main(sequences: list[Path], out: Path) -> None:
         run("label", clip, "--classes", "person", "--out", labelled)
         run("train", labelled, "--out", folder / "run", "--minutes", MINUTES)
         run("export", folder / "run/best.keras", fitted, "--int8", labelled)
-        before, after = accuracy("lms-fast", unseen), accuracy(fitted, unseen)
-        plot(fitted, unseen, f"People on {path.name}, last third", folder / "precision.png")
+        before, after = detections("lms-fast", unseen), detections(fitted, unseen)
+        plot(before, after, unseen, f"People on {path.name}, last third", folder / "precision.png")
         frames = len(lmsdet.read_dataset(labelled))
-        click.echo(json.dumps({"sequence": path.name, "labelled_frames": frames, "before": before, "after": after}))
+        figures = {"before": accuracy(before, unseen), "after": accuracy(after, unseen)}
+        click.echo(json.dumps({"sequence": path.name, "labelled_frames": frames, **figures}))
 
 
 if __name__ == "__main__":
