@@ -1,11 +1,20 @@
 #!/bin/sh
-# Usage: sh recipe.sh VOC_PLUS OUT. The minutes are those of the card's hardware; the card also gives the images seen.
+# Usage: sh recipe.sh VOC_PLUS COCO_PHOTOS OUT. The minutes are those of the card's hardware; the card also gives the
+# images seen. It needs a clone, for recipes/, and writes labels into COCO_PHOTOS.
 set -e
-data="$1"
+lists="$1/ImageSets/Main"
+trains="$2/trains_train.json"
 stage() {
-    lmsdet train "$data" --classes person,train --balance --keep-shape --night 0.2 --learning-rate 1e-3 --backbone-rate 1e-4 "$@"
+    lmsdet train "$lists/train.txt" "$lists/val.txt" --classes person,train --balance --keep-shape --size 800x448 \
+        --no-multi-scale "$@"
 }
-stage --out "$2/first" --model lms-fast --mosaic 0.75 --size 800x448 --start-size 400x224 --start-share 0.4 --minutes 20
-stage --out "$2/second" --model "$2/first/best.keras" --mosaic 0.5 --zoom 0.4 1.5 --size 1120x640 --batch-size 8 --minutes 50 --seed 1
-rm -f "$2/best.keras"  # of an earlier call
-lmsdet average "$2/second/best.keras" "$2/first/best.keras" --out "$2/best.keras"  # at the first stage's size
+early_stage() {
+    stage --night 0.2 --mosaic 0.5 --zoom 0.4 1.5 --learning-rate 3e-4 --backbone-rate 4e-5 "$@"
+}
+early_stage --out "$3/first" --model lms-fast --start-size 512x288 --start-share 0.75 --minutes 22
+early_stage --out "$3/second" --model "$3/first/best.keras" --minutes 40 --seed 2
+python "$(dirname "$0")/../../recipes/pick_photos.py" train "$trains"
+stage "$trains" --out "$3/third" --model "$3/second/best.keras" --night 0.3 --mosaic 0.6 --zoom 0.5 2.2 \
+    --learning-rate 4e-4 --backbone-rate 5e-5 --start-size 448x256 --start-share 0.8 --minutes 55 --seed 3
+rm -f "$3/best.keras"  # of an earlier call
+lmsdet average "$3/second/best.keras" "$3/third/best.keras" --out "$3/best.keras"  # it validates above both
