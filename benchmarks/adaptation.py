@@ -14,12 +14,12 @@ import numpy as np
 from loopback import write_clip
 from matplotlib.figure import Figure
 from mot import read_sequence
+from uses import detections
 
 import lmsdet
 from lmsdet.evaluation import score_detections
 from lmsdet.evaluation.protocols.evaluation import Evaluation
 from lmsdet.evaluation.protocols.voc import match
-from lmsdet.runtime.decoder import SCORING_FLOOR
 
 MINUTES = 5
 Found = list[lmsdet.Detections]
@@ -27,10 +27,6 @@ Found = list[lmsdet.Detections]
 
 def run(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "lmsdet", *map(str, arguments)], check=True, stdout=sys.stderr)
-
-
-def detections(model: str | Path, data: lmsdet.Dataset) -> Found:
-    return list(lmsdet.Detector(model).map(data, SCORING_FLOOR, read=lmsdet.Sample.read))
 
 
 def accuracy(found: Found, data: lmsdet.Dataset) -> dict[str, float]:

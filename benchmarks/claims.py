@@ -19,7 +19,6 @@ from lmsdet.evaluation.conditions import CONDITIONS, read_under
 from lmsdet.evaluation.protocols.evaluation import Evaluation
 from lmsdet.evaluation.protocols.ranking import Scores, bootstrap, mean
 from lmsdet.evaluation.protocols.voc import score_voc
-from lmsdet.runtime.decoder import SCORING_FLOOR
 
 MOBILENETS = ("mobilenet-ssd", "mobilenetv2-ssd", "mobilenet-i-ssd", "mobilenetv2-ssdlite", "lms-dn")
 PAPERS_RECIPE = lmsdet.Recipe(augmentation=lmsdet.Augmentation(patch=0.5))
@@ -71,7 +70,7 @@ def trained(start: Callable[[], Any], data: lmsdet.Dataset, out: Path, **setting
 def report(models: Mapping[str, Path], data: lmsdet.Dataset, claims: Sequence[Claim]) -> None:
     found, rows = {}, []
     for name, model in models.items():
-        found[name] = list(lmsdet.Detector(model).map(data, SCORING_FLOOR, read=lmsdet.Sample.read))
+        found[name] = uses.detections(model, data)
         voc, coco = (score_detections(data, found[name], protocol) for protocol in ("voc07", "coco"))
         small = coco.details["small"]
         rows.append([name, 100 * voc.map, None if small is None else 100 * small])

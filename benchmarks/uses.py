@@ -83,9 +83,14 @@ def wilson(share: float, count: int) -> tuple[float, float]:
     return (share + weight / 2 - reach) / (1 + weight), (share + weight / 2 + reach) / (1 + weight)
 
 
+def detections(model: Any, data: lmsdet.Dataset, read: Any = lmsdet.Sample.read) -> list[lmsdet.Detections]:
+    """Of each image, down to the confidence that mAP counts."""
+    return list(lmsdet.Detector(model).map(data, SCORING_FLOOR, read=read))
+
+
 def right_at(model: Any, data: lmsdet.Dataset, read: Any = lmsdet.Sample.read) -> dict[float, np.ndarray]:
     """At each threshold, whether each image is right as to phone or none."""
-    results = lmsdet.Detector(model).map(data, SCORING_FLOOR, read=read)
+    results = detections(model, data, read)
     best = np.array([found.scores[found.names == "phone"].max(initial=0) for found in results])
     truth = np.array([len(sample.boxes) > 0 for sample in data])
     return {score: (best >= score) == truth for score in SWEEP}
