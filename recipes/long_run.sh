@@ -10,5 +10,5 @@ sh "$recipes/mixed_run.sh" "$1" "$2" "$3/mixed" "$model" --minutes "$4" --seed "
 rm -f "$3/mixed/mean.keras"  # of an earlier call
 lmsdet average "$model" "$3/mixed/best.keras" --out "$3/mixed/mean.keras"
 # The photos are blurred and their labels incomplete, so the run ends on ground truth alone.
-sh "$recipes/voc_run.sh" "$1" "$3" "$3/mixed/mean.keras" --learning-rate 2e-4 --backbone-rate 3e-5 --minutes 20 \
-    --seed $((seed + 1))
+sh "$recipes/stage.sh" "$1" --out "$3" --model "$3/mixed/mean.keras" --learning-rate 2e-4 --backbone-rate 3e-5 \
+    --minutes 20 --seed $((seed + 1))

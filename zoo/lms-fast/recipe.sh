@@ -9,8 +9,11 @@ lmsdet train "$1" --out "$3/first" --model lms-fast --weights imagenet --balance
 lmsdet train "$1" --out "$3/second" --model "$3/first/best.keras" --balance --learning-rate 2e-3 --backbone-rate 1.5e-4 \
     --backbone-statistics --size 320 --start-size 256 --start-share 0.62 --minutes 116 --seed 1
 python "$recipes/narrowing.py" "$3/second/best.keras" "$1" "$3/second/v2.keras"
-sh "$recipes/voc_run.sh" "$1" "$3/third" "$3/second/v2.keras" --learning-rate 1e-3 --backbone-rate 1.5e-4 --minutes 84
+sh "$recipes/stage.sh" "$1" --out "$3/third" --model "$3/second/v2.keras" --learning-rate 1e-3 --backbone-rate 1.5e-4 \
+    --minutes 84
 sh "$recipes/mixed_run.sh" "$1" "$2" "$3/fourth" "$3/third/best.keras" --minutes 103 --seed 2
-sh "$recipes/voc_run.sh" "$1" "$3/fifth" "$3/fourth/best.keras" --learning-rate 5e-4 --backbone-rate 8e-5 --minutes 28 --seed 3
-sh "$recipes/voc_run.sh" "$1" "$3/sixth" "$3/fifth/best.keras" --learning-rate 1.5e-4 --backbone-rate 2.5e-5 --epochs 1 --seed 4
+sh "$recipes/stage.sh" "$1" --out "$3/fifth" --model "$3/fourth/best.keras" --learning-rate 5e-4 --backbone-rate 8e-5 \
+    --minutes 28 --seed 3
+sh "$recipes/stage.sh" "$1" --out "$3/sixth" --model "$3/fifth/best.keras" --learning-rate 1.5e-4 --backbone-rate 2.5e-5 \
+    --epochs 1 --seed 4
 sh "$recipes/long_run.sh" "$1" "$2" "$3" 78 "$3/sixth/best.keras"
