@@ -59,6 +59,13 @@ def train_function(model: keras.Model) -> Callable[[tf.data.Iterator], dict[str,
     return tf.function(lambda batches: model.train_step(next(batches)), autograph=False)
 
 
+def loss_function(loss: keras.Model, logits: int) -> Callable[..., Tensor]:
+    """The `predict_function` of a model from targets, outputs and anchors to a loss. Also traced once for all sizes."""
+    outputs = {"offsets": tf.TensorSpec((None, None, 4)), "logits": tf.TensorSpec((None, None, logits))}
+    inputs = tf.TensorSpec((None, None, 5)), outputs, tf.TensorSpec((None, 4))
+    return tf.function(lambda batches: loss.predict_step(batches[0]), input_signature=[[(inputs,)]], autograph=False)
+
+
 def adam_step(
     adam: keras.optimizers.Adam,
     variable: tf.Variable,

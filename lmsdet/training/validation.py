@@ -22,12 +22,16 @@ from lmsdet.evaluation.protocols.evaluation import Evaluation, scoring_limit
 from lmsdet.evaluation.protocols.matches import Matcher, best_threshold
 from lmsdet.evaluation.protocols.ranking import mean
 from lmsdet.evaluation.protocols.voc import match, score_voc
+from lmsdet.networks.forward import ON_TENSORFLOW
 from lmsdet.runtime.decoder import DEFAULT_SCORE, SCORING_FLOOR, Decoder, Raw
 from lmsdet.runtime.engines import KerasEngine
 from lmsdet.runtime.fitting import Fitter, Fitting
 from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.training.batches import most_rows, samples_for, stack
 from lmsdet.training.losses import detection_loss
+
+if ON_TENSORFLOW:
+    from lmsdet.networks import tensorflow_kernels
 
 Logs = dict[str, Any]
 MONITOR = "val_map50_95"  # chooses the best epoch; AP at an IoU of 0.5 alone hardly sees a loose box
@@ -60,6 +64,8 @@ class _Loss(keras.Model):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(name="loss", dtype="float32")
         self.spec = spec
+        if ON_TENSORFLOW:
+            self.predict_function = tensorflow_kernels.loss_function(self, spec.background + len(spec.classes))
 
     def call(self, inputs: tuple[Tensor, dict[str, Tensor], Tensor]) -> Tensor:
         return detection_loss(self.spec, *inputs)[None]

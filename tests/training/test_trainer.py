@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import cv2
 import keras
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from tiny import TINY
 
 import lmsdet
 from lmsdet.networks.architectures import ARCHITECTURES
-from lmsdet.training import trainer
+from lmsdet.training import trainer, validation
 from lmsdet.training.averaging import WeightAverage, read_weights
 from lmsdet.training.batches import Batches
 from lmsdet.training.recipe import default_choices, settle
@@ -34,6 +35,27 @@ def test_batches_of_several_sizes_are_traced_once(model, shapes, monkeypatch):
     monkeypatch.setattr(type(model), "train_step", noting)
     model.fit(shapes["train"], epochs=4, verbose=0)
     assert traced == [(8, None, None, 3)]
+
+
+def test_validation_traces_its_loss_once_for_images_of_any_shape(model, shapes, tmp_path, monkeypatch):
+    first, samples = next(iter(shapes["val"])), []
+    for index, size in enumerate([(400, 100), (100, 400), (200, 200), (200, 200)]):
+        path = tmp_path / f"{index}.png"
+        cv2.imwrite(path, cv2.resize(cv2.imread(first.path), size))
+        boxes = first.boxes * np.tile(np.divide(size, first.size, dtype=np.float32), 2)
+        samples.append(replace(first, path=path, size=size, boxes=boxes))
+    traced, detection_loss = [], validation.detection_loss
+
+    def noting(spec, targets, outputs, anchors):
+        traced.append(tuple(anchors.shape))
+        return detection_loss(spec, targets, outputs, anchors)
+
+    monkeypatch.setattr(validation, "detection_loss", noting)
+    validation._compiled_loss.cache_clear()
+    together = model.evaluate(lmsdet.Dataset(shapes.classes, {"val": samples}))["loss"]
+    alone = [model.evaluate(lmsdet.Dataset(shapes.classes, {"val": [sample]}))["loss"] for sample in samples]
+    assert traced == [(None, 4)]
+    assert together == pytest.approx(np.mean(alone), rel=1e-4)
 
 
 def test_fit_and_train_end_with_the_same_weights(model, shapes, tmp_path):
