@@ -1,12 +1,15 @@
 import cv2
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from drop_crowds import main as drop_crowds
 from gpu_batches import Sampler, render
 from image_store import Store, shrunk, write_store
 from narrowing import narrowed
 
 import lmsdet
 from lmsdet.core.images import SAMPLE, read_image, to_input
+from lmsdet.data.formats.voc import voc_text
 from lmsdet.training.losses import PADDING
 
 
@@ -33,3 +36,23 @@ def test_narrowing_loses_nothing_where_channels_repeat():
     images = to_input(read_image(SAMPLE).pixels, (96, 96))[None]
     narrow = narrowed(model, "block3_1", "block3_2", 24, images)
     assert np.asarray(narrow(images)["logits"]) == pytest.approx(np.asarray(model(images)["logits"]), abs=0.02)
+
+
+def test_crowds_are_taken_out_of_cocos_images_only_and_only_once(tmp_path):
+    small, large = [10, 10, 20, 30], [1, 1, 90, 90]
+    images = {
+        "000000000001": [small] * 12 + [large, small],
+        "000000000002": [small] * 10 + [large],
+        "000000000003": [small] * 13,
+        "000000000004": [small] * 3 + [large],
+        "2008_000005": [small] * 13 + [large],
+    }
+    (tmp_path / "Annotations").mkdir()
+    for name, boxes in images.items():
+        image = tmp_path / "Annotations" / f"{name}.jpg"
+        cv2.imwrite(str(image), np.zeros((200, 200, 3), np.uint8))
+        apart = np.array(boxes) + np.arange(len(boxes))[:, None]
+        image.with_suffix(".xml").write_text(voc_text(image, (200, 200), apart, ["person"] * len(boxes)))
+    outputs = [CliRunner().invoke(drop_crowds, [str(tmp_path)]).output for _ in range(2)]
+    assert [output.split()[0] for output in outputs] == ["2", "0"]
+    assert [len(sample.boxes) for sample in lmsdet.read_dataset(tmp_path / "Annotations")] == [13, 10, 13, 4, 14]
