@@ -51,7 +51,9 @@ def compare_trackers(sequence: Sequence, found: list[lmsdet.Detections], score: 
         )
 
     tracker = Tracker(score)
-    ours = [tracker.update(each, number / sequence.rate) for number, each in enumerate(found)]
+    ours = [
+        tracker.update(each, sequence.data[number].read(), number / sequence.rate) for number, each in enumerate(found)
+    ]
     return {
         "lmsdet": idf1(sequence, [(each.boxes, np.asarray(each.ids)) for each in ours]),
         "ByteTrack": byte_track(),

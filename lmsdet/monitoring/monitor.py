@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lmsdet.core.detections import Detections
+from lmsdet.core.images import LoadedImage
 from lmsdet.monitoring.events import Sink, new_id
 from lmsdet.monitoring.geometry import stands_in
 from lmsdet.monitoring.motion import MotionGate
@@ -78,7 +79,7 @@ class Monitor:
         changes: list[Change] = []
         if found is not None:
             self.searched += 1
-            found = self._tracker.update(found, frame.time)
+            found = self._tracker.update(found, LoadedImage(frame.pixels, frame.size), frame.time)
             scene = Scene(frame.time, frame.size, found, self._tracker.tracks, fresh and not self.fault)
             changes += [change for rule in self.rules.zones for change in rule.update(scene)]
             changes += [change for line in self.rules.lines for change in line.update(scene)]

@@ -13,6 +13,7 @@ import numpy as np
 from lmsdet.core.detections import Detections
 from lmsdet.core.errors import DatasetError, LmsdetError
 from lmsdet.core.files import StrPath
+from lmsdet.core.images import AtLeast, LoadedImage, as_image
 from lmsdet.runtime.pipeline import Pipeline
 from lmsdet.runtime.tracking import WEAK, Tracker
 from lmsdet.video.addresses import Source, parse_source
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 FOLDER_RATE = 10  # frames a second, at which images are taken to have been shot
 Item = Path | Source  # an image, or anything that has frames
+Result = tuple[Detections, LoadedImage] | LmsdetError
 
 
 def find_items(given: StrPath | int, out: Path | None = None) -> list[Item]:
@@ -45,29 +47,29 @@ def stream(
     pipeline: Pipeline, items: Iterable[Item], track: bool = False, score: float | None = None, **options: Any
 ) -> Generator[Detections | LmsdetError]:
     """As `_search`. With `track`, each video is followed apart, and so are the images of each folder."""
-    if not track:
-        yield from _search(pipeline, items, score=score, **options)
-        return
     score = pipeline.score if score is None else score
     tracker, folder = Tracker(score), None
-    with closing(_search(pipeline, items, score=WEAK * score, **options)) as results:
-        for number, found in enumerate(results):
-            if isinstance(found, LmsdetError):
+    with closing(_search(pipeline, items, score=WEAK * score if track else score, **options)) as results:
+        for number, result in enumerate(results):
+            if isinstance(result, LmsdetError):
+                yield result
+                continue
+            found, image = result
+            if not track:
                 yield found
                 continue
             before, folder = folder, Path(str(found.source)).parent if found.time is None else None
             if found.frame == 0 or folder != before:
                 tracker = Tracker(score)
-            yield tracker.update(found, number / FOLDER_RATE if found.time is None else found.time)
+            yield tracker.update(found, image, number / FOLDER_RATE if found.time is None else found.time)
 
 
-def _search(pipeline: Pipeline, items: Iterable[Item], **options: Any) -> Generator[Detections | LmsdetError]:
+def _search(pipeline: Pipeline, items: Iterable[Item], **options: Any) -> Generator[Result]:
     """In order. What can't be read yields its error, and the rest goes on. `options` are the pipeline's."""
     for are_images, group in groupby(items, lambda item: isinstance(item, Path)):
         run: list[Any] = list(group)
         if are_images:
-            for path, found in zip(run, pipeline.map(run, keep_going=True, **options), strict=True):
-                yield found if isinstance(found, LmsdetError) else replace(found, image=path, source=str(path))
+            yield from _images(pipeline, run, options)
             continue
         for source in run:
             try:
@@ -76,14 +78,29 @@ def _search(pipeline: Pipeline, items: Iterable[Item], **options: Any) -> Genera
                 yield error
 
 
-def _frames(pipeline: Pipeline, source: Source, options: dict[str, Any]) -> Iterator[Detections]:
+def _images(pipeline: Pipeline, paths: list[Path], options: dict[str, Any]) -> Iterator[Result]:
+    waiting: dict[int, LoadedImage] = {}
+
+    def read(number: int, at_least: AtLeast) -> LoadedImage:
+        waiting[number] = as_image(paths[number], at_least)
+        return waiting[number]
+
+    for number, found in enumerate(pipeline.map(range(len(paths)), read=read, keep_going=True, **options)):
+        if isinstance(found, LmsdetError):
+            yield found
+        else:
+            yield replace(found, image=paths[number], source=str(paths[number])), waiting.pop(number)
+
+
+def _frames(pipeline: Pipeline, source: Source, options: dict[str, Any]) -> Iterator[Result]:
     from lmsdet.video.reader import Video  # FFmpeg loads only for a video
 
     video = Video(source)
     results = _search_live(pipeline, video, options) if video.live else _search_file(pipeline, video, options)
     with closing(results):
         for number, (frame, found) in enumerate(results):
-            yield replace(found, image=frame.pixels, source=source.shown, frame=number, time=frame.time)
+            placed = replace(found, image=frame.pixels, source=source.shown, frame=number, time=frame.time)
+            yield placed, LoadedImage(frame.pixels, frame.size)
 
 
 def _search_file(pipeline: Pipeline, video: Video, options: dict[str, Any]) -> Generator[tuple[Frame, Detections]]:

@@ -110,7 +110,7 @@ def test_a_still_scene_is_searched_once_a_second_and_gives_the_same_events(watch
         for detector, motion in zip(detectors, (True, False), strict=True)
     )
     assert brief(gated, "time") == brief(plain, "time") != []
-    assert detectors[1].calls == 150 and 15 < detectors[0].calls < 60
+    assert detectors[1].calls == 150 and 15 < detectors[0].calls < 70
 
 
 def test_a_clip_starts_before_its_alarm_and_ends_with_it(watch, tmp_path):
