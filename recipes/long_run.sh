@@ -4,7 +4,7 @@
 set -e
 recipes="$(dirname "$0")"
 model="${5:-lms-fast}"
-seed="${6:-16}"
+seed="${6:-18}"
 python "$recipes/drop_crowds.py" "$1"
 # At mixed_run.sh's own, higher rates, a trained model ends further below its start on validation.
 sh "$recipes/mixed_run.sh" "$1" "$2" "$3/mixed" "$model" --learning-rate 4e-4 --backbone-rate 8e-5 --minutes "$4" --seed "$seed"
