@@ -12,6 +12,8 @@ from xml.etree import ElementTree
 
 import click
 
+from lmsdet.core.writing import any_file, write_file
+
 COCO_FILES = "[0-9]" * 12 + ".xml"
 # COCO outlines up to 13 objects of a class in an image, and then lists one crowd box around the rest.
 MOST_OBJECTS = 13
@@ -47,7 +49,7 @@ def main(voc_plus: Path) -> None:
         for element in crowds:
             element.tag = "crowd"
         if crowds:
-            path.write_bytes(ElementTree.tostring(annotation))
+            write_file(path, ElementTree.tostring(annotation), any_file)
         count += len(crowds)
     click.echo(f"{count:,} crowd boxes taken out")
 
