@@ -4,7 +4,7 @@
 set -e
 recipes="$(dirname "$0")"
 model="${5:-lms-fast}"
-seed="${6:-18}"
+seed="${6:-20}"
 size="${7:-320}"
 python "$recipes/drop_crowds.py" "$1"
 # At mixed_run.sh's own, higher rates, a trained model ends further below its start on validation.

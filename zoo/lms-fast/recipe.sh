@@ -2,7 +2,7 @@
 # Usage: sh recipe.sh VOC_PLUS COCO_PHOTOS OUT. The minutes are those of the card's hardware; the card also gives the
 # images seen. It needs a clone, for recipes/. A rerun will differ a little: the shipped weights' first two stages had
 # stretched images and a looser box loss, the fourth began anew from its average after 31 minutes, blank frames began
-# with the sixth, the seventh had the fourth's rates, and all but the last had COCO's crowd boxes.
+# with the sixth, the seventh had the fourth's rates, and the first seven had COCO's crowd boxes.
 set -e
 recipes="$(dirname "$0")/../../recipes"
 python "$recipes/drop_crowds.py" "$1"
@@ -19,4 +19,5 @@ sh "$recipes/stage.sh" "$1" --out "$3/sixth" --model "$3/fifth/best.keras" --lea
     --epochs 1 --seed 4
 sh "$recipes/long_run.sh" "$1" "$2" "$3/seventh" 78 "$3/sixth/best.keras" 6
 sh "$recipes/long_run.sh" "$1" "$2" "$3/eighth" 75 "$3/seventh/best.keras" 14
-sh "$recipes/long_run.sh" "$1" "$2" "$3" 75 "$3/eighth/best.keras" 16
+sh "$recipes/long_run.sh" "$1" "$2" "$3/ninth" 75 "$3/eighth/best.keras" 16
+sh "$recipes/long_run.sh" "$1" "$2" "$3" 76 "$3/ninth/best.keras" 18
