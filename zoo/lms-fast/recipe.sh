@@ -2,7 +2,7 @@
 # Usage: sh recipe.sh VOC_PLUS COCO_PHOTOS OUT. The minutes are those of the card's hardware; the card also gives the
 # images seen. It needs a clone, for recipes/. A rerun will differ a little: the shipped weights' first two stages had
 # stretched images and a looser box loss, the fourth began anew from its average after 31 minutes, blank frames began
-# with the sixth, the seventh had the fourth's rates, and the first seven had COCO's crowd boxes.
+# with the sixth, the seventh had the fourth's rates, and the first eight had COCO's crowd boxes.
 set -e
 recipes="$(dirname "$0")/../../recipes"
 python "$recipes/drop_crowds.py" "$1"
